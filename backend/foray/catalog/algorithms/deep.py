@@ -1,0 +1,3 @@
+from foray.catalog.entries import AlgorithmEntry
+
+ENTRIES: list[AlgorithmEntry] = []

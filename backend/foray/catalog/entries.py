@@ -1,0 +1,114 @@
+"""The shape of a catalogue entry. Built-ins and plug-ins register the same objects."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from foray.records import Budget
+
+
+class Params(BaseModel):
+    """A set of parameters: the one source for validation, the form, OpenAPI and the manual."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class AgentParams(Params):
+    """What every algorithm takes."""
+
+    eval_period: int = Field(
+        0, ge=0, description="Training steps between evaluations with exploration off. 0 is never."
+    )
+    eval_episodes: int = Field(5, ge=1, le=1_000, description="Episodes in each evaluation.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What is known about a task without running it."""
+
+    observation_shape: tuple[int, ...]
+    """[features], or [channels, height, width] with stacked frames as channels, oldest first."""
+    observation_dtype: Literal["uint8", "float32"]
+    action_names: tuple[str, ...]
+    frame_stack: int = 1
+    """How many of the latest frames an observation holds."""
+    frames_per_step: int | None = None
+    horizon: int | None = None
+    """The length of every episode, in a finite-horizon MDP."""
+    states: int | None = None
+    """The number of states, in a finite MDP."""
+    max_episode_steps: int | None = None
+    floor: float | None = None
+    """The lowest return where that is negative, 0 where none is negative, None if unknown."""
+    optimum: float | None = None
+    """The best expected return."""
+    random_score: float | None = None
+    """The expected return of uniform actions."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    """Named values that replace a parameter model's defaults."""
+
+    description: str
+    values: Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnvironmentEntry:
+    """An environment that runs can name."""
+
+    name: str
+    family: str
+    """What algorithms choose their default preset by, such as ``atari`` or ``control``."""
+    description: str
+    factory: str
+    """``module:callable``, imported only by training."""
+    facts: Callable[[Any], Facts]
+    """The facts, given an instance of `params`."""
+    budget: Budget
+    """The budget of a launch that gives none."""
+    params: type[Params] = Params
+    named_params: tuple[str, ...] = ()
+    """Parameters that the task's name shows even at their defaults."""
+    protocol_params: tuple[str, ...] = ()
+    """Parameters that say how the game is played, and so are no part of the task."""
+    aliases: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Other names, each with the parameters that it implies."""
+    sets: tuple[str, ...] = ()
+    """Named sets that it belongs to, such as ``paper``."""
+
+
+def _always_fits(params: Any, facts: Facts, environment: EnvironmentEntry) -> str | None:
+    return None
+
+
+def _small(params: Any, facts: Facts, budget: Budget) -> int:
+    return 150 * 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlgorithmEntry:
+    """An algorithm that runs can name."""
+
+    name: str
+    title: str
+    description: str
+    factory: str
+    """``module:Class``, a `foray_worker.agents.base.Agent` that only training imports."""
+    params: type[AgentParams] = AgentParams
+    uses_gpu: bool = False
+    """If not, its runs go to the CPU workers' queue."""
+    presets: Mapping[str, Preset] = field(default_factory=dict)
+    default_presets: Mapping[str, str] = field(default_factory=dict)
+    """The preset by environment name or family. ``*`` stands for any other."""
+    objection: Callable[[Any, Facts, EnvironmentEntry], str | None] = _always_fits
+    """Why these parameters cannot work on a task, or None if they can."""
+    memory: Callable[[Any, Facts, Budget], int] = _small
+    """The bytes of host memory that a run needs, its process included."""
+
+    def default_preset(self, environment: EnvironmentEntry) -> str | None:
+        keys = environment.name, environment.family, "*"
+        return next((self.default_presets[k] for k in keys if k in self.default_presets), None)

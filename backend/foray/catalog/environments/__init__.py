@@ -1,0 +1,5 @@
+from foray.catalog.entries import EnvironmentEntry
+
+
+def entries() -> list[EnvironmentEntry]:
+    return []

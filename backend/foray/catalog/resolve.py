@@ -1,0 +1,98 @@
+"""Turning names, presets and overrides into the full description of a task or an agent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from foray.catalog.entries import AgentParams, AlgorithmEntry, EnvironmentEntry, Facts, Params
+from foray.catalog.registry import find_environment, get_algorithm, get_environment
+from foray.errors import InvalidInput, Problem, field_path, unknown
+from foray.records import Budget, RunSpec
+
+P = TypeVar("P", bound=Params)
+
+
+@dataclass(frozen=True)
+class ResolvedTask:
+    entry: EnvironmentEntry
+    params: Params
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class ResolvedAgent:
+    entry: AlgorithmEntry
+    params: AgentParams
+    preset: str | None
+
+
+def resolve_task(name: str, params: Mapping[str, Any] | None = None) -> ResolvedTask:
+    """Errors name the field ``environment`` or ``environment_params.NAME``."""
+    entry, implied = find_environment(name) or (get_environment(name), {})
+    resolved = _validate(entry.params, {**implied, **(params or {})}, "environment_params")
+    return ResolvedTask(entry, resolved, entry.facts(resolved))
+
+
+def resolve_agent(
+    name: str,
+    task: ResolvedTask,
+    preset: str | None = None,
+    params: Mapping[str, Any] | None = None,
+) -> ResolvedAgent:
+    """Errors name the field ``algorithm``, ``preset`` or ``params.NAME``."""
+    entry = get_algorithm(name)
+    preset = preset or entry.default_preset(task.entry)
+    if preset is not None and preset not in entry.presets:
+        raise InvalidInput(unknown(f"{entry.name} preset", preset, entry.presets), field="preset")
+    values = {**(entry.presets[preset].values if preset else {}), **(params or {})}
+    resolved = _validate(entry.params, values, "params")
+    if reason := entry.objection(resolved, task.facts, task.entry):
+        raise InvalidInput(
+            f"{entry.name} cannot run on {task.entry.name}: {reason}", field="algorithm"
+        )
+    return ResolvedAgent(entry, resolved, preset)
+
+
+def resolve_run(
+    algorithm: str,
+    environment: str,
+    *,
+    preset: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    environment_params: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    steps: int | None = None,
+    episodes: int | None = None,
+) -> RunSpec:
+    """One run's full description. With no budget it takes the environment's usual one."""
+    if steps and episodes:
+        raise InvalidInput("give steps or episodes, not both", field="episodes")
+    task = resolve_task(environment, environment_params)
+    agent = resolve_agent(algorithm, task, preset, params)
+    return RunSpec(
+        algorithm=agent.entry.name,
+        params=agent.params.model_dump(mode="json"),
+        preset=agent.preset,
+        environment=task.entry.name,
+        environment_params=task.params.model_dump(mode="json"),
+        seed=seed,
+        budget=Budget(steps=steps, episodes=episodes) if steps or episodes else task.entry.budget,
+    )
+
+
+def _validate(model: type[P], values: Mapping[str, Any], field: str) -> P:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = []
+        for found in error.errors():
+            if found["type"] == "extra_forbidden":
+                message = unknown("parameter", str(found["loc"][0]), model.model_fields)
+            elif found["type"] == "value_error":
+                message = found["msg"].removeprefix("Value error, ")
+            else:
+                message = f"{found['msg']} (got {found['input']!r:.60})"
+            problems.append(Problem(field_path((field, *found["loc"][:1])), message))
+        raise InvalidInput.of(problems) from None

@@ -1,0 +1,89 @@
+"""The description of a run."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from foray.records.points import Episodes, Phase, Points
+
+Source = Literal["trained", "imported", "logged"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Note(BaseModel, frozen=True):
+    """A remark or warning. `code` is stable; `message` is for people."""
+
+    code: str
+    message: str
+
+
+class Budget(BaseModel, frozen=True):
+    """How long to train: `steps` or `episodes`."""
+
+    steps: int | None = None
+    episodes: int | None = None
+
+    def share_used(self, step: int, episodes: int) -> float | None:
+        """How much of the budget a run at this point has spent, from 0 to 1."""
+        if self.steps:
+            return min(step / self.steps, 1.0)
+        return min(episodes / self.episodes, 1.0) if self.episodes else None
+
+
+class RunSpec(BaseModel, frozen=True):
+    """All that training needs. Both sets of parameters are fully resolved."""
+
+    algorithm: str
+    params: dict[str, Any]
+    environment: str
+    environment_params: dict[str, Any]
+    seed: int
+    budget: Budget
+    preset: str | None = None
+
+
+class RunInfo(BaseModel):
+    """What is known about a run from any source, apart from its points."""
+
+    algorithm: str
+    label: str
+    environment: str
+    environment_params: dict[str, Any] = {}
+    seed: int | None = None
+    params: dict[str, Any] = {}
+    preset: str | None = None
+    budget: Budget = Budget()
+    source: Source = "imported"
+    status: Status = "succeeded"
+    error: str | None = None
+    step: int = 0
+    """The last step taken, which may lie past the last episode's end."""
+    frames_per_step: int | None = None
+    already_means: bool = False
+    """Whether each point is a mean over episodes, so that no window applies to it."""
+    versions: dict[str, str] = {}
+    device: str | None = None
+    host: str | None = None
+    name: str | None = None
+    notes: str = ""
+    tags: list[str] = []
+    warnings: list[Note] = []
+    key: str | None = None
+    """What recognises the run within its experiment when it is logged or imported again."""
+    created_by: str | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+
+
+@dataclass(slots=True)
+class RunRecord:
+    """A whole run, as every importer gives it and as a run folder holds it."""
+
+    info: RunInfo
+    episodes: dict[Phase, Episodes] = field(default_factory=dict)
+    metrics: dict[str, Points] = field(default_factory=dict)
+    artifacts: dict[tuple[str, int], Path] = field(default_factory=dict)
+    """Files by name and step."""

@@ -1,0 +1,1 @@
+"""Training, and the Celery workers that run it."""

@@ -1,0 +1,1 @@
+"""Agents. They know no database, queue or web."""
