@@ -1,0 +1,178 @@
+"""The deep agents' parameters. Defaults are the papers' values for Atari."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from foray.catalog.entries import AgentParams
+
+_MAX_STEPS = 10**10
+_MAX_FRAME_STACK = 16
+
+
+class DeepParams(AgentParams):
+    """What every deep agent takes."""
+
+    learning_rate: float = Field(2.5e-4, gt=0, le=1e6, description="The optimiser's step size.")
+    discount: float = Field(0.99, ge=0, le=1, description="γ, the weight of the next step's value.")
+    batch_size: int = Field(32, ge=1, le=8_192, description="Transitions in a gradient step.")
+    train_period: int = Field(4, ge=1, le=_MAX_STEPS, description="Steps between gradient steps.")
+    target_period: int = Field(
+        10_000, ge=1, le=_MAX_STEPS, description="Steps between copies to the target network."
+    )
+    warmup_steps: int = Field(
+        50_000, ge=1, le=_MAX_STEPS, description="Steps of uniform actions before learning starts."
+    )
+    replay_size: int = Field(
+        1_000_000,
+        ge=1,
+        le=100_000_000,
+        description="Frames in the replay. A transition takes one; so does each frame of an "
+        "episode's first observation.",
+    )
+    features: int = Field(
+        512, ge=1, le=8_192, description="Units in each dense layer. The last one's are φ(x)."
+    )
+    hidden_layers: int = Field(
+        1, ge=1, le=16, description="Dense layers, which on images follow the convolutions."
+    )
+    normalisation: Literal["none", "layer", "batch"] = Field(
+        "none",
+        description="layer: LayerNorm before the features' ReLU. batch: BatchNorm after each "
+        "convolution.",
+    )
+    initial_weights: Literal["uniform", "normal"] = Field(
+        "uniform",
+        description="How the first layer starts. uniform: within ±1/√inputs, like the others. "
+        "normal: N(0, 1), which keeps one-hot states far apart.",
+    )
+    loss: Literal["huber", "squared"] = Field(
+        "huber", description="squared is half the squared error; huber grows linearly past 1."
+    )
+    loss_reduction: Literal["sum", "mean", "mean_twice"] = Field(
+        "sum",
+        description="Whether the batch's loss is divided by its size never, once or twice. With "
+        "RMSProp this decides how much optimizer_epsilon matters.",
+    )
+    optimizer: Literal["rmsprop", "adam"] = Field(
+        "rmsprop", description="Centred RMSProp, as in DQN, or Adam."
+    )
+    optimizer_epsilon: float = Field(
+        0.01, ge=1e-30, le=1e6, description="ε: inside the root for RMSProp, outside for Adam."
+    )
+    rmsprop_decay: float = Field(
+        0.95, ge=0, lt=1, description="Decay of RMSProp's averages of the gradient and its square."
+    )
+    momentum: float = Field(0.0, ge=0, lt=1, description="Momentum of RMSProp's steps.")
+    max_gradient_norm: float = Field(
+        0.0, ge=0, description="Longer gradients are scaled down to this norm. 0 is no limit."
+    )
+    emulators: int = Field(
+        1,
+        ge=1,
+        le=256,
+        description="Copies of the environment played at once. Gradient steps per step stay the "
+        "same. Use 8 or more to keep a GPU busy.",
+    )
+    precision: Literal["float32", "bfloat16"] = Field(
+        "float32",
+        description="Arithmetic of gradient steps. bfloat16 changes results, and is faster only "
+        "on hardware made for it.",
+    )
+    compress_replay: bool = Field(
+        False, description="Keep frames compressed in memory. Slower, with the same results."
+    )
+    keep_replay: bool = Field(
+        False, description="Keep a large replay when the run succeeds, to train longer exactly."
+    )
+    log_period: int = Field(
+        10_000, ge=1, le=_MAX_STEPS, description="Steps between reports of loss and statistics."
+    )
+
+    @model_validator(mode="after")
+    def _replay_holds_a_step(self) -> Self:
+        least = 2 * self.emulators * (_MAX_FRAME_STACK + 1)
+        if self.replay_size < least:
+            raise ValueError(
+                f"replay_size must be at least {least} with {self.emulators} emulator(s)"
+            )
+        return self
+
+
+class DDQNParams(DeepParams):
+    exploration: Literal["epsilon_greedy", "boltzmann"] = Field(
+        "epsilon_greedy", description="A uniform action with chance ε, or a softmax over values."
+    )
+    epsilon_start: float = Field(1.0, ge=0, le=1, description="ε when the warm-up ends.")
+    epsilon_end: float = Field(0.1, ge=0, le=1, description="ε once it has stopped falling.")
+    epsilon_steps: int = Field(
+        1_000_000, ge=1, le=_MAX_STEPS, description="Steps over which ε falls, after the warm-up."
+    )
+    temperature: float = Field(
+        0.1, ge=1e-12, description="Boltzmann exploration picks a in proportion to exp(Q / this)."
+    )
+
+
+class DropoutParams(DeepParams):
+    dropout: float = Field(
+        0.5, ge=0, lt=1, description="Chance that a feature is dropped, in learning and acting."
+    )
+
+
+class BootstrappedParams(DeepParams):
+    heads: int = Field(10, ge=1, le=256, description="Value heads. One is drawn for each episode.")
+    prior_scale: float = Field(
+        0.0, ge=0, description="Weight of a fixed random network added to each head. 0 is none."
+    )
+
+
+class BDQNParams(DeepParams):
+    prior_variance: float = Field(
+        0.001, ge=1e-12, le=1e12, description="Variance of the prior on each weight of the head."
+    )
+    noise_variance: float = Field(
+        1.0, ge=1e-12, le=1e12, description="Variance of the noise in the regression's targets."
+    )
+    sample_scale: float = Field(
+        1.0, ge=0, le=1e12, description="Multiplies the posterior's covariance in a draw."
+    )
+    sample_period: int = Field(
+        1_000, ge=1, le=_MAX_STEPS, description="Steps between Thompson draws."
+    )
+    acting_sample_period: int = Field(
+        0,
+        ge=0,
+        le=_MAX_STEPS,
+        description="Steps between draws made for acting alone. 0: acting shares learning's draw.",
+    )
+    sample_each_episode: bool = Field(
+        False, description="Give acting its own draw at the start of each episode."
+    )
+    posterior_period: int = Field(
+        100_000, ge=1, le=_MAX_STEPS, description="Steps between rebuilds of the posterior."
+    )
+    posterior_batch: int = Field(
+        100_000, ge=1, le=100_000_000, description="The most transitions that a rebuild uses."
+    )
+    gradient_weights: Literal["sample", "mean"] = Field(
+        "sample",
+        description="The head that gradient steps predict with. On images, mean keeps more "
+        "features alive.",
+    )
+    regression_target: Literal["double", "max"] = Field(
+        "double",
+        description="The next action in a rebuild's targets. double: the draw's choice, as in "
+        "gradient steps. max: the best under the target network.",
+    )
+    initial_head: Literal["prior", "random"] = Field(
+        "prior",
+        description="prior: rebuilt when the warm-up ends. random: a mean from N(0, 0.01²) and "
+        "identity covariance, until posterior_period has passed.",
+    )
+    sweeps: int = Field(
+        1,
+        ge=1,
+        le=10_000,
+        description="Above 1, each rebuild runs this many rounds of randomised value iteration "
+        "and gives the only draw until the next. Not in the BDQN paper.",
+    )

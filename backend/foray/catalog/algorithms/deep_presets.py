@@ -1,0 +1,193 @@
+"""The deep agents' presets. Those of one name share all that the agents have in common."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from foray.catalog.entries import Preset
+
+Values = Mapping[str, Any]
+
+DEFAULTS = {
+    "atari": "paper",
+    "minatar": "minatar",
+    "finite": "finite",
+    "deep_sea": "deep_sea",
+    "*": "control",
+}
+
+
+class _Shared(NamedTuple):
+    description: str
+    values: Values
+
+
+_ADAM = {"optimizer": "adam", "optimizer_epsilon": 1e-8, "loss_reduction": "mean"}
+_ONE_HOT = {
+    **_ADAM,
+    "learning_rate": 1e-3,
+    "loss": "squared",
+    "target_period": 200,
+    "warmup_steps": 200,
+    "replay_size": 200_000,
+    "features": 128,
+    "log_period": 1_000,
+}
+_SHARED = {
+    "paper": _Shared("The paper's settings for Atari, made for tens of millions of steps.", {}),
+    "quick": _Shared(
+        "Atari within a few hundred thousand steps, on 8 emulators.",
+        {
+            **_ADAM,
+            "learning_rate": 2e-4,
+            "optimizer_epsilon": 1.5e-4,
+            "target_period": 1_000,
+            "warmup_steps": 10_000,
+            "replay_size": 200_000,
+            "normalisation": "layer",
+            "emulators": 8,
+        },
+    ),
+    "minatar": _Shared(
+        "MinAtar within a few hundred thousand steps, on 8 copies of the game.",
+        {
+            **_ADAM,
+            "learning_rate": 1e-3,
+            "batch_size": 64,
+            "train_period": 8,
+            "target_period": 1_000,
+            "warmup_steps": 2_500,
+            "replay_size": 100_000,
+            "features": 128,
+            "normalisation": "layer",
+            "emulators": 8,
+            "log_period": 5_000,
+        },
+    ),
+    "control": _Shared(
+        "Small vector tasks such as CartPole.",
+        {
+            **_ADAM,
+            "learning_rate": 1e-3,
+            "loss": "squared",
+            "max_gradient_norm": 10.0,
+            "batch_size": 64,
+            "train_period": 2,
+            "target_period": 100,
+            "warmup_steps": 1_000,
+            "replay_size": 50_000,
+            "features": 128,
+            "hidden_layers": 2,
+            "log_period": 1_000,
+        },
+    ),
+    "finite": _Shared("RiverSwim and other small finite MDPs.", _ONE_HOT),
+    "deep_sea": _Shared("DeepSea.", _ONE_HOT),
+}
+
+
+def _presets(**own: Values) -> dict[str, Preset]:
+    return {
+        name: Preset(description=shared.description, values={**shared.values, **own.get(name, {})})
+        for name, shared in _SHARED.items()
+    }
+
+
+def _falling(end: float, steps: int) -> Values:
+    return {"epsilon_end": end, "epsilon_steps": steps}
+
+
+DDQN = {
+    **_presets(
+        quick=_falling(0.01, 50_000),
+        minatar=_falling(0.01, 20_000),
+        control=_falling(0.01, 10_000),
+        finite=_falling(0.05, 5_000),
+        deep_sea=_falling(0.05, 5_000),
+    ),
+    "dopamine": Preset(
+        description="Dopamine's Adam settings for Atari.",
+        values={
+            **_ADAM,
+            **_falling(0.01, 250_000),
+            "learning_rate": 6.25e-5,
+            "optimizer_epsilon": 1.5e-4,
+            "target_period": 8_000,
+            "warmup_steps": 20_000,
+        },
+    ),
+}
+
+DROPOUT = _presets()
+
+BOOTSTRAPPED = _presets(finite={"prior_scale": 3.0}, deep_sea={"prior_scale": 3.0})
+
+# The paper gives the rate and the momentum. The loss's scale is that of its authors' code.
+_BDQN_OPTIMIZER = {
+    "learning_rate": 0.0025,
+    "momentum": 0.95,
+    "loss": "squared",
+    "loss_reduction": "mean_twice",
+}
+_BDQN_IMAGES = {"gradient_weights": "mean", "prior_variance": 1.0, "sample_scale": 0.1}
+_BDQN_ONE_HOT = {
+    "prior_variance": 1.0,
+    "sample_period": 200,
+    "sample_each_episode": True,
+    "posterior_period": 200,
+    "posterior_batch": 200_000,
+}
+
+BDQN = {
+    **_presets(
+        paper=_BDQN_OPTIMIZER,
+        quick={
+            **_BDQN_IMAGES,
+            "sample_period": 32,
+            "posterior_period": 10_000,
+            "posterior_batch": 20_000,
+        },
+        minatar={
+            **_BDQN_IMAGES,
+            "sample_period": 32,
+            "posterior_period": 2_000,
+            "posterior_batch": 10_000,
+        },
+        control={
+            "prior_variance": 1.0,
+            "sample_period": 200,
+            "sample_each_episode": True,
+            "target_period": 200,
+            "posterior_period": 200,
+            "posterior_batch": 5_000,
+        },
+        finite=_BDQN_ONE_HOT,
+        deep_sea=_BDQN_ONE_HOT,
+    ),
+    "released_code": Preset(
+        description="What the authors' code does, which is not what the paper says. It goes with "
+        "the Atari protocol bdqn_released, in which a step is 13 frames.",
+        values={
+            **_BDQN_OPTIMIZER,
+            "sample_scale": 0.001,
+            "sample_period": 1,
+            "gradient_weights": "mean",
+            "regression_target": "max",
+            "normalisation": "batch",
+            "initial_head": "random",
+        },
+    ),
+    "deep_exploration": Preset(
+        description="Randomised value iteration on the head, after Osband et al. (2016), for "
+        "tasks like DeepSea. Not in the BDQN paper.",
+        values={
+            **_ONE_HOT,
+            "features": 256,
+            "initial_weights": "normal",
+            "prior_variance": 0.1,
+            "noise_variance": 0.01,
+            "posterior_period": 200,
+            "posterior_batch": 200_000,
+            "sweeps": 20,
+        },
+    ),
+}
