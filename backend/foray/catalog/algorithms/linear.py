@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from foray.catalog.entries import AgentParams, AlgorithmEntry, EnvironmentEntry, Facts, Preset
+from foray.catalog.environments.finite import FiniteParams
 from foray.records import Budget
 
 _PROCESS_BYTES = 100 * 2**20
@@ -111,7 +112,7 @@ def _table_bytes(params: AgentParams, facts: Facts) -> int:
 
 
 def _objection(params: Any, facts: Facts, environment: EnvironmentEntry) -> str | None:
-    if facts.states is None or facts.horizon is None:
+    if not issubclass(environment.params, FiniteParams):
         return (
             "it needs a finite-horizon MDP with known linear features, such as RiverSwim, "
             "RandomMDP or DeepSea"

@@ -1,10 +1,12 @@
 """Finite-horizon MDPs as arrays, and exact dynamic programming on them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from foray.records import Floats
+from foray.records import Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,22 @@ class FiniteMDP:
     start: Floats
     """[states]"""
     features: Features
+    right: Integers | None = None
+    """Where the states form a line: the [horizon, states] action that heads right."""
+
+    @cached_property
+    def cumulative(self) -> Floats:
+        """The transitions' distribution functions, each ending at exactly 1."""
+        sums = self.transitions.cumsum(axis=-1)
+        return sums / sums[..., -1:]
+
+    @cached_property
+    def reachable(self) -> NDArray[np.bool_]:
+        """The [horizon, states] places that some policy can get to."""
+        rows = [self.start > 0]
+        for transitions in self.transitions[:-1]:
+            rows.append(transitions[rows[-1]].any(axis=(0, 1)))
+        return np.array(rows)
 
     def values(self, policy: Floats | None = None) -> Floats:
         """The [horizon, states] values of a [horizon, states, actions] policy, or of the best."""
@@ -68,6 +86,7 @@ def river_swim(states: int, horizon: int) -> FiniteMDP:
         np.tile(rewards, (horizon, 1, 1)),
         np.eye(states)[0],
         Features(stationary=True),
+        np.full((horizon, states), right),
     )
 
 
@@ -104,4 +123,7 @@ def deep_sea(size: int, seed: int) -> FiniteMDP:
     column = np.arange(size)[:, None]
     next_column = np.clip(np.where(goes_right, column + 1, column - 1), 0, size - 1)
     rewards = goes_right * ((column == size - 1) - 0.01 / size)
-    return FiniteMDP(np.eye(size)[next_column], rewards, np.eye(size)[0], Features(False))
+    one_hot = np.eye(size)
+    return FiniteMDP(
+        one_hot[next_column], rewards, one_hot[0], Features(False), goes_right.argmax(axis=-1)
+    )
