@@ -1,0 +1,1 @@
+"""Agents for finite-horizon linear MDPs, in NumPy alone."""
