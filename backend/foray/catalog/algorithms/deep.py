@@ -44,6 +44,10 @@ def _objection(params: DeepParams, facts: Facts, environment: EnvironmentEntry) 
     shape = facts.observation_shape
     if len(shape) != 1 and (len(shape) != 3 or min(shape[1:]) < 3):
         return f"observations must be vectors, or images of at least 3×3, not of shape {shape}"
+    # The frames that the steps behind one transition can write, if each starts an episode.
+    least = params.emulators * (facts.frame_stack + 1) ** 2
+    if params.replay_size < least:
+        return f"replay_size must be at least {least}, to hold a step of every emulator"
     return None
 
 

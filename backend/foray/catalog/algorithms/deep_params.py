@@ -1,13 +1,12 @@
 """The deep agents' parameters. Defaults are the papers' values for Atari."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from foray.catalog.entries import AgentParams
 
 _MAX_STEPS = 10**10
-_MAX_FRAME_STACK = 16
 
 
 class DeepParams(AgentParams):
@@ -88,15 +87,6 @@ class DeepParams(AgentParams):
     log_period: int = Field(
         10_000, ge=1, le=_MAX_STEPS, description="Steps between reports of loss and statistics."
     )
-
-    @model_validator(mode="after")
-    def _replay_holds_a_step(self) -> Self:
-        least = 2 * self.emulators * (_MAX_FRAME_STACK + 1)
-        if self.replay_size < least:
-            raise ValueError(
-                f"replay_size must be at least {least} with {self.emulators} emulator(s)"
-            )
-        return self
 
 
 class DDQNParams(DeepParams):

@@ -1,0 +1,1 @@
+"""Agents that learn a neural network. Nothing else in Foray imports torch."""

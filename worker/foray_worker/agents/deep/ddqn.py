@@ -1,0 +1,54 @@
+"""Double DQN (van Hasselt et al., 2016)."""
+
+import numpy as np
+from torch import Tensor
+
+from foray.catalog.algorithms.deep_params import DDQNParams
+from foray.records import Integers
+from foray_worker.agents.base import Beliefs, Context, Observations
+from foray_worker.agents.deep.learner import DeepAgent, double_q, floats
+from foray_worker.agents.deep.replay import Batch
+
+
+class DDQN(DeepAgent[DDQNParams]):
+    def __init__(self, params: DDQNParams, context: Context) -> None:
+        super().__init__(params, context, outputs=len(context.facts.action_names))
+
+    @property
+    def epsilon(self) -> float:
+        params = self.params
+        progress = min((self.steps - params.warmup_steps) / params.epsilon_steps, 1.0)
+        return params.epsilon_start + progress * (params.epsilon_end - params.epsilon_start)
+
+    def beliefs(self, observations: Observations, rng: np.random.Generator) -> Beliefs:
+        return Beliefs(floats(self.online(self._inputs(observations))))
+
+    def _explore(self, observations: Observations) -> Integers:
+        actions: Integers
+        if self.params.exploration == "boltzmann":
+            # The largest of logits plus Gumbel noise is a draw from their softmax.
+            logits = self._values(observations).astype(np.float64) / self.params.temperature
+            actions = (logits + self.rng.gumbel(size=logits.shape)).argmax(axis=1)
+            return actions
+        epsilon, streams = self.epsilon, len(observations)
+        wandering = [s for s, u in enumerate(self.rng.random(streams).tolist()) if u < epsilon]
+        if len(wandering) == streams:
+            return self.rng.integers(self.actions, size=streams)
+        actions = self._values(observations).argmax(axis=1)
+        for stream in wandering:
+            actions[stream] = self.rng.integers(self.actions)
+        return actions
+
+    def _acting_values(self, observations: Tensor, *noise: Tensor) -> Tensor:
+        return self.online(self.online.inputs(observations))
+
+    def _regression(self, batch: Batch, *noise: Tensor) -> tuple[Tensor, Tensor]:
+        following = self.online.inputs(batch.next_observations)
+        targets = double_q(batch, self.online(following), self.target(following))
+        values = self.learning(self.online.inputs(batch.observations))
+        return values.gather(1, batch.actions), targets
+
+    def _report(self) -> None:
+        super()._report()
+        if self.params.exploration == "epsilon_greedy":
+            self._log("epsilon", self.epsilon)

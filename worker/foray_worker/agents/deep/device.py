@@ -1,0 +1,103 @@
+"""Choosing a device, moving data to it, and replaying work on a GPU as a CUDA graph."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from foray.errors import InvalidInput
+
+logger = logging.getLogger(__name__)
+
+# cuDNN and cuBLAS set themselves up on first use, which cannot happen during a capture.
+_EAGER_CALLS = 3
+
+
+def choose_device(name: str) -> torch.device:
+    """The device called ``auto``, ``cpu``, ``cuda`` or ``cuda:N``."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device("cpu")
+    kind, _, number = name.partition(":")
+    if kind != "cuda" or not (number or "0").isdecimal():
+        raise InvalidInput(
+            f"unknown device {name!r}. Use auto, cpu, cuda or cuda:N", field="device"
+        )
+    index, count = int(number or 0), torch.cuda.device_count()
+    if index >= count:
+        raise InvalidInput(
+            f"{name} was asked for, but PyTorch {torch.__version__} finds {count} CUDA GPU(s) here",
+            field="device",
+        )
+    torch.cuda.set_device(index)
+    return torch.device("cuda", index)
+
+
+def upload(array: NDArray[Any], device: torch.device) -> Tensor:
+    """`array` on `device`, without waiting for it. On the CPU the two share memory."""
+    tensor = torch.from_numpy(array)
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
+def overwrite(tensor: Tensor, array: NDArray[Any]) -> None:
+    """Copy `array` into a tensor on a GPU. The array may be reused at once."""
+    tensor.copy_(torch.from_numpy(array).pin_memory(), non_blocking=True)
+
+
+def download(tensor: Tensor) -> NDArray[Any]:
+    """A copy of `tensor` that later training does not change."""
+    return np.array(tensor.numpy(force=True), order="C")
+
+
+class Graphed:
+    """Calls `function` on arrays of fixed shapes; on a GPU, by replaying one CUDA graph.
+
+    The function must not wait for the device, and other tensors that it uses must only ever be
+    changed in place. Its result is valid until the next call.
+    """
+
+    def __init__(self, function: Callable[..., Tensor], device: torch.device) -> None:
+        self._function = function
+        self._device = device
+        self._on_cpu = device.type == "cpu"
+        self._calls = 0
+        self._inputs: list[Tensor] = []
+        self._captured: tuple[torch.cuda.CUDAGraph, Tensor] | None = None
+
+    @property
+    def captured(self) -> bool:
+        return self._captured is not None
+
+    def __call__(self, *arrays: NDArray[Any]) -> Tensor:
+        if self._on_cpu:
+            return self._function(*map(torch.from_numpy, arrays))
+        if self._inputs:
+            for tensor, array in zip(self._inputs, arrays, strict=True):
+                overwrite(tensor, array)
+        else:
+            self._inputs = [upload(array, self._device) for array in arrays]
+        if self._calls == _EAGER_CALLS:
+            self._capture()
+        self._calls += 1
+        if self._captured is None:
+            return self._function(*self._inputs)
+        graph, result = self._captured
+        graph.replay()  # type: ignore[no-untyped-call,unused-ignore]
+        return result
+
+    def _capture(self) -> None:
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        try:
+            with torch.cuda.graph(graph):
+                result = self._function(*self._inputs)
+        except RuntimeError as error:
+            # A capture that fails leaves its own stream current.
+            torch.cuda.set_stream(stream)
+            logger.warning("CUDA graph capture failed, so this run is slower: %s", error)
+        else:
+            self._captured = graph, result

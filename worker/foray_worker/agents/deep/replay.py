@@ -1,0 +1,205 @@
+"""Experience replay that stores each frame once."""
+
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+from hashlib import blake2b
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from foray.catalog import Facts
+from foray.catalog.algorithms.deep_params import DeepParams
+from foray.records import Arrays, Integers
+from foray_worker.agents.base import Snapshot, Transitions
+from foray_worker.agents.deep.frames import Frames
+
+_CHUNK_BYTES = 2**24
+_MOST_CHUNK_ROWS = 2**16
+
+
+class Batch(NamedTuple):
+    """Transitions on the learner's device. All but the observations are [batch, 1]."""
+
+    observations: Tensor
+    next_observations: Tensor
+    actions: Tensor
+    rewards: Tensor
+    discounts: Tensor
+    """γ, or 0 where no value follows."""
+
+
+class Replay:
+    """A ring of transitions, each holding the slots of its frames.
+
+    A transition adds only its newest frame, and leaves when one of its frames is overwritten.
+    Transitions are numbered from the start of the run; the n-th lies in row n % rows.
+    """
+
+    def __init__(
+        self, params: DeepParams, facts: Facts, streams: int, device: torch.device
+    ) -> None:
+        channels, *sides = facts.observation_shape
+        self._stack = facts.frame_stack
+        self._channels = channels // self._stack
+        self._discount = params.discount
+        self.frames = Frames(
+            params.replay_size,
+            (self._channels, *sides),
+            facts.observation_dtype,
+            compress=params.compress_replay,
+            device=device,
+        )
+        # A multiple of `streams`, so that a step's rows never wrap.
+        self._rows = (params.replay_size // streams + 1) * streams
+        self._table: dict[str, NDArray[Any]] = {
+            "slots": np.zeros((self._rows, self._stack + 1), np.int32),
+            # Action, reward and discount.
+            "outcomes": np.zeros((self._rows, 3), np.float32),
+            # No frame of the transition was written before this one.
+            "first_frame": np.zeros(self._rows, np.int64),
+        }
+        if facts.states is not None:
+            self._table["digest"] = np.zeros(self._rows, np.uint64)
+        frame_bytes = prod(self.frames.shape) * np.dtype(facts.observation_dtype).itemsize
+        self._chunk_rows = min(_CHUNK_BYTES // frame_bytes + 1, _MOST_CHUNK_ROWS)
+        self._oldest = self._added = self._oldest_frame = 0
+        # The slots of each stream's present observation. Empty before its episode's first step.
+        self._current: list[list[int]] = [[] for _ in range(streams)]
+        self._step_starts: deque[int] = deque(maxlen=self._stack + 1)
+
+    def __len__(self) -> int:
+        return self._added - self._oldest
+
+    def add(self, transitions: Transitions) -> None:
+        table, current = self._table, self._current
+        self._step_starts.append(self.frames.written)
+        for stream, slots in enumerate(current):
+            if not slots:
+                slots += self._add_first(transitions.observations[stream])
+        newest = self.frames.append(transitions.next_observations[:, -self._channels :])
+        spans = [[*slots, slot] for slots, slot in zip(current, newest, strict=True)]
+        self._current = [
+            [] if ended else span[1:]
+            for span, ended in zip(spans, transitions.ended.tolist(), strict=True)
+        ]
+
+        start = self._added % self._rows
+        rows = slice(start, start + len(spans))
+        table["slots"][rows] = spans
+        table["first_frame"][rows] = self._step_starts[0]
+        outcomes = table["outcomes"][rows]
+        outcomes[:, 0] = transitions.actions
+        outcomes[:, 1] = transitions.rewards
+        outcomes[:, 2] = [0.0 if over else self._discount for over in transitions.terminated]
+        if "digest" in table:
+            parts = zip(
+                transitions.observations, transitions.next_observations, outcomes, strict=True
+            )
+            table["digest"][rows] = [_digest(*arrays) for arrays in parts]
+        self._added += len(spans)
+
+        self._oldest_frame = max(self._oldest_frame, self.frames.written - self.frames.capacity)
+        while table["first_frame"][self._oldest % self._rows] < self._oldest_frame:
+            self._oldest += len(spans)
+
+    def abandon_episodes(self) -> None:
+        self._current = [[] for _ in self._current]
+
+    def sample(self, count: int, rng: np.random.Generator) -> Integers:
+        """Rows drawn uniformly, with replacement."""
+        return rng.integers(self._oldest, self._added, count) % self._rows
+
+    def subset(self, most: int, rng: np.random.Generator) -> tuple[Integers, Integers]:
+        """Up to `most` transitions, without replacement, as rows and how many each stands for.
+
+        On a finite MDP most transitions are repeats, and equal ones are given once.
+        """
+        picked = rng.choice(len(self), most, False) if most < len(self) else np.arange(len(self))
+        rows = (self._oldest + picked) % self._rows
+        if "digest" not in self._table:
+            return rows, np.ones_like(rows)
+        _, first, counts = np.unique(self._table["digest"][rows], True, return_counts=True)
+        return rows[first], counts
+
+    def actions(self, rows: Integers) -> Integers:
+        return self._table["outcomes"][rows, 0].astype(np.int64)
+
+    def pack(self, rows: Integers) -> tuple[NDArray[Any], NDArray[Any]]:
+        """What must reach the device for `unpack` to build the batch of `rows` there."""
+        slots = self._table["slots"].take(rows, axis=0)
+        frames = self.frames.take(slots) if self.frames.mirror is None else slots
+        return frames, self._table["outcomes"].take(rows, axis=0)
+
+    def unpack(self, frames: Tensor, outcomes: Tensor) -> Batch:
+        if self.frames.mirror is not None:
+            frames = self.frames.mirror[frames]
+        channels = frames.flatten(1, 2)
+        actions, rewards, discounts = outcomes.tensor_split(3, dim=1)
+        before, after = channels[:, : -self._channels], channels[:, self._channels :]
+        return Batch(before, after, actions.long(), rewards, discounts)
+
+    def snapshot(self) -> Snapshot:
+        """The chunks must be read before the next `add`."""
+        frames = self._spans("frames", self._oldest_frame, self.frames.written)
+        rows = self._spans("transitions", self._oldest, self._added)
+        return Snapshot(
+            state={
+                "frames": [self._oldest_frame, self.frames.written],
+                "transitions": [self._oldest, self._added],
+                "current": [list(slots) for slots in self._current],
+                "step_starts": list(self._step_starts),
+            },
+            chunks={name: partial(self._frame_chunk, span) for name, span in frames}
+            | {name: partial(self._table_chunk, span) for name, span in rows},
+        )
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """With no chunks the replay is empty, and numbers on, so that no chunk's name recurs."""
+        state, chunks = snapshot.state, snapshot.chunks
+        self._oldest_frame, written = state["frames"]
+        self._oldest, self._added = state["transitions"]
+        if not chunks:
+            self._oldest = self._added
+            self._oldest_frame = self.frames.written = written
+            self._step_starts.clear()
+            self.abandon_episodes()
+            return
+        self._current = [list(slots) for slots in state["current"]]
+        self._step_starts = deque(state["step_starts"], self._stack + 1)
+        self.frames.written = self._oldest_frame
+        for name, _ in self._spans("frames", self._oldest_frame, written):
+            self.frames.append(np.array(chunks[name]()["frames"]))
+        for name, span in self._spans("transitions", self._oldest, self._added):
+            for column, values in chunks[name]().items():
+                self._table[column][np.arange(*span) % self._rows] = values
+
+    def _add_first(self, observation: NDArray[Any]) -> list[int]:
+        frames = observation.reshape(self._stack, *self.frames.shape)
+        blank = 0
+        while blank < self._stack - 1 and not frames[blank].any():
+            blank += 1
+        return [self.frames.capacity] * blank + self.frames.append(frames[blank:])
+
+    def _spans(self, kind: str, start: int, stop: int) -> Iterator[tuple[str, tuple[int, int]]]:
+        """Cut at fixed points, so that only the first and the last chunk are ever renamed."""
+        while start < stop:
+            end = min((start // self._chunk_rows + 1) * self._chunk_rows, stop)
+            yield f"{kind}-{start}-{end}", (start, end)
+            start = end
+
+    def _frame_chunk(self, span: tuple[int, int]) -> Arrays:
+        return {"frames": self.frames.take(np.arange(*span) % self.frames.capacity)}
+
+    def _table_chunk(self, span: tuple[int, int]) -> Arrays:
+        rows = np.arange(*span) % self._rows
+        return {column: values[rows] for column, values in self._table.items()}
+
+
+def _digest(*arrays: NDArray[Any]) -> int:
+    content = b"".join(array.tobytes() for array in arrays)
+    return int.from_bytes(blake2b(content, digest_size=8).digest())
