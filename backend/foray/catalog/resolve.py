@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
-
-from pydantic import ValidationError
+from typing import Any
 
 from foray.catalog.entries import AgentParams, AlgorithmEntry, EnvironmentEntry, Facts, Params
 from foray.catalog.registry import find_environment, get_algorithm, get_environment
-from foray.errors import InvalidInput, Problem, field_path, unknown
+from foray.errors import InvalidInput, unknown
 from foray.records import Budget, RunSpec
-
-P = TypeVar("P", bound=Params)
+from foray.validation import parse
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class ResolvedAgent:
 def resolve_task(name: str, params: Mapping[str, Any] | None = None) -> ResolvedTask:
     """Errors name the field ``environment`` or ``environment_params.NAME``."""
     entry, implied = find_environment(name) or (get_environment(name), {})
-    resolved = _validate(entry.params, {**implied, **(params or {})}, "environment_params")
+    resolved = parse(entry.params, {**implied, **(params or {})}, "environment_params")
     return ResolvedTask(entry, resolved, entry.facts(resolved))
 
 
@@ -47,7 +44,7 @@ def resolve_agent(
     if preset is not None and preset not in entry.presets:
         raise InvalidInput(unknown(f"{entry.name} preset", preset, entry.presets), field="preset")
     values = {**(entry.presets[preset].values if preset else {}), **(params or {})}
-    resolved = _validate(entry.params, values, "params")
+    resolved = parse(entry.params, values, "params")
     if reason := entry.objection(resolved, task.facts, task.entry):
         raise InvalidInput(
             f"{entry.name} cannot run on {task.entry.name}: {reason}", field="algorithm"
@@ -80,19 +77,3 @@ def resolve_run(
         seed=seed,
         budget=Budget(steps=steps, episodes=episodes) if steps or episodes else task.entry.budget,
     )
-
-
-def _validate(model: type[P], values: Mapping[str, Any], field: str) -> P:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        problems = []
-        for found in error.errors():
-            if found["type"] == "extra_forbidden":
-                message = unknown("parameter", str(found["loc"][0]), model.model_fields)
-            elif found["type"] == "value_error":
-                message = found["msg"].removeprefix("Value error, ")
-            else:
-                message = f"{found['msg']} (got {found['input']!r:.60})"
-            problems.append(Problem(field_path((field, *found["loc"][:1])), message))
-        raise InvalidInput.of(problems) from None

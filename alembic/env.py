@@ -1,0 +1,36 @@
+"""Alembic's entry point. `foray.migrate` hands it a connection; the command line reads settings."""
+
+from typing import Any, Literal
+
+from alembic import context
+from sqlalchemy import Connection
+
+from foray.db import Database, Json, Moment
+from foray.settings import load_settings
+from foray.tables import metadata
+
+
+def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:
+    """Spell our column types out, so that a migration never depends on Foray's code."""
+    if kind == "type" and isinstance(item, Moment):
+        return "sa.DateTime(timezone=True)"
+    if kind == "type" and item is Json:
+        return "sa.JSON().with_variant(postgresql.JSONB(), 'postgresql')"
+    return False
+
+
+def run(connection: Connection) -> None:
+    context.configure(
+        connection=connection,
+        target_metadata=metadata,
+        render_as_batch=True,
+        render_item=render_item,
+    )
+    context.run_migrations()
+
+
+if given := context.config.attributes.get("connection"):
+    run(given)
+else:
+    with Database(load_settings().database_url).write() as session:
+        run(session.connection())

@@ -1,0 +1,42 @@
+"""The REST application."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+import foray.tables  # noqa: F401
+from foray.catalog import routes as catalog
+from foray.experiments import routes as experiments
+from foray.http_errors import handle_errors
+from foray.runs import routes as runs
+from foray.schemas import ErrorOut
+from foray.services import Services
+from foray.version import __version__
+
+_ROUTERS = [
+    catalog.router,
+    experiments.router,
+    runs.router,
+]
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorOut, "description": "What was wrong with the request"}
+}
+
+
+def create_api(services: Services) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="Foray",
+        version=__version__,
+        description="Launch, follow and compare reinforcement-learning experiments.",
+        redoc_url=None,
+        static_url="/static/docs",
+        generate_unique_id_function=lambda route: route.name,
+        # Swagger UI would otherwise send the schema's address to a validator on the internet.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.state.services = services
+    handle_errors(app)
+    for router in _ROUTERS:
+        app.include_router(router, prefix="/api/v1", responses=_ERRORS)
+    return app

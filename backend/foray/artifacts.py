@@ -1,0 +1,45 @@
+"""The files of runs, in a folder or at any fsspec URL. Paths are relative to that root."""
+
+from contextlib import suppress
+from typing import IO, cast
+
+from fsspec.core import url_to_fs
+
+from foray.errors import InvalidInput
+
+
+def run_folder(run_id: int) -> str:
+    """The folder that holds all of a run's files."""
+    return f"runs/{run_id}"
+
+
+class ArtifactStore:
+    def __init__(self, url: str) -> None:
+        try:
+            # Other machines write here too, so a remembered listing would be stale.
+            self._files, root = url_to_fs(url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise InvalidInput(str(error), field="FORAY_ARTIFACT_URL") from None
+        self._root = root.rstrip("/")
+
+    def write(self, path: str, content: bytes) -> None:
+        self._files.makedirs(self._full(path).rpartition("/")[0], exist_ok=True)
+        self._files.pipe_file(self._full(path), content)
+
+    def read(self, path: str) -> bytes:
+        return cast(bytes, self._files.cat_file(self._full(path)))
+
+    def open(self, path: str) -> IO[bytes]:
+        return cast(IO[bytes], self._files.open(self._full(path), "rb"))
+
+    def find(self, folder: str) -> list[str]:
+        """Every file under `folder`."""
+        return [name[len(self._root) + 1 :] for name in self._files.find(self._full(folder))]
+
+    def delete(self, path: str) -> None:
+        """Remove a file, or a folder with all that it holds, if it is there."""
+        with suppress(FileNotFoundError):
+            self._files.rm(self._full(path), recursive=True)
+
+    def _full(self, path: str) -> str:
+        return f"{self._root}/{path}"

@@ -1,0 +1,27 @@
+"""The ``foray`` command."""
+
+import sys
+
+import typer
+from rich.console import Console
+
+from foray.errors import ForayError
+
+app = typer.Typer(
+    name="foray",
+    help="Launch, follow and compare reinforcement-learning experiments.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except ForayError as error:
+        for problem in error.problems:
+            Console(stderr=True, soft_wrap=True).print(
+                f"error: {problem}", style="red", markup=False, highlight=False, emoji=False
+            )
+        sys.exit(1)

@@ -1,0 +1,163 @@
+"""Connections and transactions, alike on SQLite and Postgres."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Connection,
+    DateTime,
+    Dialect,
+    Double,
+    Engine,
+    Integer,
+    MetaData,
+    Text,
+    TypeDecorator,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import DeclarativeBase, Session
+
+from foray.errors import InvalidInput
+
+# SQLite numbers rows itself only for a key of exactly this type.
+Key = BigInteger().with_variant(Integer(), "sqlite")
+Json = JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
+# Without it SQLite hands out the highest deleted id again.
+NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+
+
+class Moment(TypeDecorator[datetime]):
+    """A time in UTC. SQLite drops time zones, so this puts them back."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        int: BigInteger,
+        float: Double,
+        str: Text,
+        datetime: Moment,
+        dict[str, Any]: Json,
+        list[str]: Json,
+        list[int]: Json,
+        list[dict[str, Any]]: Json,
+    }
+
+
+class Database:
+    """An engine, and the two kinds of transaction that Foray opens on it."""
+
+    def __init__(self, url: str, *, idle_seconds: float = 60) -> None:
+        """Postgres ends a transaction left idle for `idle_seconds`, which frees its locks."""
+        self.engine = _connect(url, idle_seconds)
+        self._turn: AbstractContextManager[object]
+        if self.engine.dialect.name == "sqlite":
+            self._reader = self.engine
+            self._writer = self.engine.execution_options(writes=True)
+            # SQLite's writers wait by sleeping and retrying, which starves some under load.
+            self._turn = threading.RLock()
+        else:
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            self._writer = self.engine
+            self._turn = nullcontext()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        """One consistent view of the data."""
+        with Session(self._reader, autoflush=False) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """A transaction that commits on leaving. Keep it short: SQLite has one writer at a time."""
+        with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def on_postgres(session: Session) -> bool:
+    return session.get_bind().dialect.name == "postgresql"
+
+
+def now(session: Session) -> datetime:
+    """The database's clock, which all machines share. SQLite's is this machine's."""
+    if not on_postgres(session):
+        return datetime.now(UTC)
+    return session.execute(select(func.clock_timestamp(type_=Moment))).scalar_one()
+
+
+def take_turn(session: Session, name: str) -> None:
+    """Wait for other write transactions that took a turn under `name`. On SQLite all wait."""
+    if on_postgres(session):
+        session.execute(select(func.pg_advisory_xact_lock(func.hashtext(name))))
+
+
+def _connect(text: str, idle_seconds: float) -> Engine:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url and url.get_backend_name() in ("postgres", "postgresql"):
+        idle = f"-c idle_in_transaction_session_timeout={round(idle_seconds * 1000)}"
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            pool_pre_ping=True,
+            pool_size=10,
+            max_overflow=30,
+            connect_args={"connect_timeout": 10, "options": idle},
+        )
+    if not url or url.get_backend_name() != "sqlite" or not url.database:
+        raise InvalidInput(
+            "write it as postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH",
+            field="FORAY_DATABASE_URL",
+        )
+    Path(url.database).parent.mkdir(parents=True, exist_ok=True)
+    engine = create_engine(url, pool_size=10, max_overflow=-1, connect_args={"timeout": 60})
+    event.listen(engine, "connect", _prepare_sqlite)
+    event.listen(engine, "begin", _begin_sqlite)
+    return engine
+
+
+def _prepare_sqlite(connection: Any, record: object) -> None:
+    connection.isolation_level = None
+    if connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
+        connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA foreign_keys=ON")
+    # SQLite's own lower() knows only ASCII, so a search for "Ε" would miss "ε".
+    connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A transaction that reads first and writes later fails at once if another wrote in between.
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")

@@ -1,0 +1,137 @@
+"""Filling in a partial launch from the runs that an experiment has."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+
+from foray.catalog import registry
+from foray.catalog.resolve import resolve_task
+from foray.errors import InvalidInput
+from foray.experiments.planning import (
+    Cell,
+    Setting,
+    check_size,
+    members,
+    plan_cell,
+    plan_cells,
+    plan_settings,
+)
+from foray.experiments.schemas import Addition, AgentRequest, EnvironmentRequest
+from foray.records import Note
+from foray.runs.tables import Run
+
+
+def stored_cells(runs: Sequence[Run]) -> list[tuple[Cell, int]]:
+    """Each trained run as a cell and a seed."""
+    cells: dict[str, Cell] = {}
+    found = []
+    for run in runs:
+        parts = run.label, run.algorithm, run.params, run.environment, run.environment_params
+        key = json.dumps([*parts, run.budget_steps, run.budget_episodes], sort_keys=True)
+        if key not in cells:
+            setting = Setting(resolve_task(run.environment, run.environment_params), run.budget)
+            cell = plan_cell(_agent_of(run), setting, {})
+            cells[key] = replace(cell, preset=run.preset, overrides=run.overrides or cell.overrides)
+        found.append((cells[key], run.spec.seed))
+    return found
+
+
+def _agent_of(run: Run) -> AgentRequest:
+    return AgentRequest.model_validate(
+        {
+            "algorithm": run.algorithm,
+            "label": run.label,
+            "params": run.params,
+            "queue": run.queue,
+            "device": run.requested_device or "auto",
+        }
+    )
+
+
+def plan_addition(
+    addition: Addition, stored: Sequence[Cell], seeds: int
+) -> tuple[list[Cell], list[Note]]:
+    if not stored and not (addition.agents and addition.environments):
+        raise InvalidInput(
+            "this experiment has no trained run to copy from, so give agents and environments",
+            field="environments" if addition.agents else "agents",
+        )
+    if addition.environments:
+        requests = [_like_stored(request, addition, stored) for request in addition.environments]
+        settings = plan_settings(requests, addition.budget)
+    else:
+        by_task = {json.dumps([cell.setting.name, cell.setting.params]): cell for cell in stored}
+        settings = [_with_budget(cell.setting, addition) for cell in by_task.values()]
+    if addition.agents:
+        return plan_cells(addition.agents, settings, seeds), []
+    if addition.environments:
+        return _stored_agents_on(settings, stored, seeds)
+    distinct = {cell.identity: cell for cell in stored}.values()
+    return [_moved(cell, _with_budget(cell.setting, addition)) for cell in distinct], []
+
+
+def _with_budget(setting: Setting, addition: Addition) -> Setting:
+    return replace(setting, budget=addition.budget) if addition.budget else setting
+
+
+def _like_stored(
+    request: EnvironmentRequest, addition: Addition, stored: Sequence[Cell]
+) -> EnvironmentRequest:
+    """A new game takes the protocol and budget of the latest stored one of its family."""
+    found = registry.find_environment(members(request.name)[0])
+    kin = [c.setting for c in stored if found and c.setting.task.entry.family == found[0].family]
+    if not found or not kin:
+        return request
+    entry, implied = found
+    model = next((s for s in reversed(kin) if s.task.entry is entry), kin[-1])
+    changes = {} if request.budget or addition.budget else model.budget.model_dump()
+    if not {*implied, *request.params, *request.grid} & set(entry.protocol_params):
+        protocol = {n: model.params[n] for n in entry.protocol_params if n in model.params}
+        changes["params"] = {**protocol, **request.params}
+    return request.model_copy(update=changes)
+
+
+def _stored_agents_on(
+    settings: Sequence[Setting], stored: Sequence[Cell], seeds: int
+) -> tuple[list[Cell], list[Note]]:
+    agents: dict[str, list[Cell]] = {}
+    for cell in stored:
+        key = json.dumps([cell.label, cell.algorithm, cell.overrides], sort_keys=True)
+        agents.setdefault(key, []).append(cell)
+    check_size(len(agents) * len(settings) * seeds)
+    cells: list[Cell] = []
+    warnings: list[Note] = []
+    for setting in settings:
+        refusals = []
+        for own in agents.values():
+            try:
+                cells.append(_carried_over(own, setting))
+            except InvalidInput as error:
+                refusals.append(error.problems[0].message)
+        if len(refusals) == len(agents):
+            raise InvalidInput(refusals[0], field="environments")
+        warnings += [Note(code="pair_skipped", message=m) for m in dict.fromkeys(refusals)]
+    return cells, warnings
+
+
+def _carried_over(own: Sequence[Cell], setting: Setting) -> Cell:
+    """Stored parameters where the same preset applies, or else the new family's preset."""
+    overrides = own[-1].overrides
+    preset = overrides["preset"] or registry.get_algorithm(own[-1].algorithm).default_preset(
+        setting.task.entry
+    )
+    for cell in reversed(own):
+        if cell.preset == preset:
+            return _moved(cell, setting)
+    return plan_cell(_request(own[-1]).model_copy(update=overrides), setting, {})
+
+
+def _moved(cell: Cell, setting: Setting) -> Cell:
+    moved = plan_cell(_request(cell), setting, {})
+    return replace(moved, preset=cell.preset, overrides=cell.overrides)
+
+
+def _request(cell: Cell) -> AgentRequest:
+    return AgentRequest.model_validate(cell, from_attributes=True).model_copy(
+        update={"preset": None}
+    )

@@ -1,0 +1,76 @@
+"""The launch that would repeat an old run or experiment."""
+
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from foray.catalog.resolve import resolve_agent, resolve_task
+from foray.errors import Conflict
+from foray.experiments.records import get_experiment
+from foray.experiments.schemas import Launch
+from foray.experiments.tables import LaunchRecord
+from foray.runs.records import get_run
+
+
+def repeat_run(session: Session, run_id: int) -> Launch:
+    """Names only the parameters that differ from what the preset gives today."""
+    run = get_run(session, run_id)
+    if run.source != "trained":
+        raise Conflict(f"run {run_id} was {run.source}, so Foray cannot train it again")
+    usual = resolve_agent(
+        run.algorithm, resolve_task(run.environment, run.environment_params), run.preset
+    )
+    defaults = resolve_task(run.environment).params
+    agent = {
+        "algorithm": run.algorithm,
+        "label": run.label,
+        "preset": run.preset,
+        "params": _changed(run.params, usual.params.model_dump(mode="json")),
+        "device": run.requested_device or "auto",
+    }
+    params = _changed(run.environment_params, defaults.model_dump(mode="json"))
+    if (
+        resolve_task(run.environment, params).params.model_dump(mode="json")
+        != run.environment_params
+    ):
+        params = run.environment_params
+    return Launch.model_validate(
+        {
+            "agents": [agent],
+            "environments": [{"name": run.environment, "params": params}],
+            "seeds": [run.seed],
+            "tags": run.tags,
+            **run.budget.model_dump(),
+        }
+    )
+
+
+def repeat_experiment(session: Session, experiment_id: int) -> Launch:
+    """Its first launch, with the agents, environments and seeds that were added later."""
+    experiment = get_experiment(session, experiment_id)
+    requests = session.scalars(
+        select(LaunchRecord.request)
+        .where(LaunchRecord.experiment_id == experiment_id)
+        .order_by(LaunchRecord.id)
+    ).all()
+    if not requests:
+        raise Conflict(f"experiment {experiment_id} has no runs that were launched here")
+    merged = {**requests[0], "name": experiment.name, "study": None, "size": None}
+    merged["seeds"] = merged["seeds"] or [0]
+    for later in requests[1:]:
+        budget = {unit: later[unit] for unit in ("steps", "episodes")}
+        added = {
+            **later,
+            "environments": [
+                item if item["steps"] or item["episodes"] else {**item, **budget}
+                for item in later["environments"]
+            ],
+        }
+        for field in ("agents", "environments", "seeds"):
+            merged[field] = merged[field] + [i for i in added[field] if i not in merged[field]]
+    return Launch.model_validate(merged)
+
+
+def _changed(values: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value != usual.get(name)}

@@ -1,0 +1,210 @@
+"""Launching. A launch only commits runs: the dispatcher tells the workers."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from foray.db import take_turn
+from foray.errors import Conflict, InvalidInput, Problem
+from foray.experiments.additions import plan_addition, stored_cells
+from foray.experiments.planning import Cell, check_size, plan_cells, plan_settings
+from foray.experiments.records import get_experiment
+from foray.experiments.schemas import Addition, Launch, Launched, PlannedGroup
+from foray.experiments.studies import QUICK_START, write_out
+from foray.experiments.tables import Experiment, LaunchRecord
+from foray.records import RunInfo
+from foray.runs.records import run_columns
+from foray.runs.tables import Run
+from foray.schemas import MAX_NAME_LENGTH
+
+DEMO_PRIORITY = -1
+
+Planned = list[tuple[Cell, int]]
+"""Cells with their seeds, in the order that they are queued."""
+
+
+def launch(
+    session: Session,
+    request: Launch,
+    *,
+    dry_run: bool = False,
+    key: str | None = None,
+    caller: str | None = None,
+    priority: int = 0,
+) -> Launched:
+    """Make an experiment and its runs. A repeated `key` gives the first answer again."""
+    request = write_out(request)
+    if not dry_run and (earlier := _earlier_answer(session, key, request, None)):
+        return earlier
+    if missing := [field for field in ("agents", "environments") if not getattr(request, field)]:
+        raise InvalidInput.of([Problem(field, "choose at least one") for field in missing])
+    seeds = list(dict.fromkeys(request.seeds)) or [0]
+    settings = plan_settings(request.environments, request.budget)
+    planned = _by_seed(plan_cells(request.agents, settings, len(seeds)), seeds)
+    answer = _describe(None, request.name or _default_name(planned), planned, dry_run)
+    if dry_run:
+        return answer
+    experiment = Experiment(
+        name=answer.name,
+        notes=request.notes,
+        tags=request.tags,
+        study=request.study,
+        created_by=caller,
+    )
+    session.add(experiment)
+    session.flush()
+    answer.id = experiment.id
+    shared = {"tags": request.tags, "created_by": caller, "priority": priority}
+    return _commit(session, request, key, answer, planned, shared)
+
+
+def add_runs(
+    session: Session,
+    experiment_id: int,
+    request: Addition,
+    *,
+    dry_run: bool = False,
+    key: str | None = None,
+    caller: str | None = None,
+) -> Launched:
+    """Add the runs that the experiment does not have yet."""
+    experiment = get_experiment(session, experiment_id, lock=not dry_run)
+    if not dry_run and (earlier := _earlier_answer(session, key, request, experiment_id)):
+        return earlier
+    trained = select(Run).where(
+        Run.experiment_id == experiment_id, Run.source == "trained", ~Run.hidden
+    )
+    stored = stored_cells(session.scalars(trained.order_by(Run.id)).all())
+    seeds = list(dict.fromkeys(request.seeds or sorted(seed for _, seed in stored))) or [0]
+    cells, warnings = plan_addition(request, [cell for cell, _ in stored], len(seeds))
+    check_size(len(cells) * len(seeds))
+    existing = {(cell.identity, seed) for cell, seed in stored}
+    wanted = _by_seed(cells, seeds)
+    planned = [(cell, seed) for cell, seed in wanted if (cell.identity, seed) not in existing]
+    answer = _describe(experiment_id, experiment.name, planned, dry_run)
+    answer.skipped, answer.warnings = len(wanted) - len(planned), warnings
+    if dry_run:
+        return answer
+    shared = {"tags": request.tags or experiment.tags, "created_by": caller}
+    return _commit(session, request, key, answer, planned, shared)
+
+
+def launch_demo(session: Session) -> Launched | None:
+    """Queue the quick-start study, behind any other work, if the store is empty."""
+    take_turn(session, "demo")
+    if session.scalar(select(Experiment.id).limit(1)) is not None:
+        return None
+    return launch(session, Launch(study=QUICK_START), priority=DEMO_PRIORITY)
+
+
+def _by_seed(cells: Iterable[Cell], seeds: Sequence[int]) -> Planned:
+    """Seed by seed, so that every panel of a dashboard fills early."""
+    distinct: dict[str, Cell] = {}
+    for cell in cells:
+        if distinct.setdefault(cell.identity, cell).setting.budget != cell.setting.budget:
+            raise InvalidInput(
+                f"{cell.setting.name} is listed twice, with different budgets", field="environments"
+            )
+    return [(cell, seed) for seed in seeds for cell in distinct.values()]
+
+
+def _default_name(planned: Planned) -> str:
+    algorithms = dict.fromkeys(cell.algorithm for cell, _ in planned)
+    tasks = list(dict.fromkeys(cell.setting.name for cell, _ in planned))
+    where = ", ".join(tasks) if len(tasks) <= 3 else f"{len(tasks)} tasks"
+    return f"{' vs '.join(algorithms)} on {where}"[:MAX_NAME_LENGTH]
+
+
+def _describe(experiment_id: int | None, name: str, planned: Planned, dry_run: bool) -> Launched:
+    groups: dict[str, PlannedGroup] = {}
+    steps = 0
+    for cell, seed in planned:
+        budget, horizon = cell.setting.budget, cell.setting.task.facts.horizon
+        steps += budget.steps or (budget.episodes or 0) * (horizon or 0)
+        if cell.identity not in groups:
+            groups[cell.identity] = PlannedGroup(
+                label=cell.label,
+                algorithm=cell.algorithm,
+                preset=cell.preset,
+                params=cell.params,
+                task=cell.setting.name,
+                budget=budget,
+                seeds=[],
+                memory_bytes=cell.memory_bytes,
+            )
+        groups[cell.identity].seeds.append(seed)
+    return Launched(
+        id=experiment_id,
+        name=name,
+        run_ids=[],
+        run_count=len(planned),
+        skipped=0,
+        total_steps=steps,
+        groups=list(groups.values()) if dry_run else [],
+    )
+
+
+def _earlier_answer(
+    session: Session, key: str | None, request: Addition, experiment_id: int | None
+) -> Launched | None:
+    if key is None:
+        return None
+    take_turn(session, f"launch {key}")
+    earlier = session.scalar(select(LaunchRecord).where(LaunchRecord.idempotency_key == key))
+    if earlier is None:
+        return None
+    same_target = experiment_id in (None, earlier.experiment_id)
+    if not same_target or earlier.request != request.model_dump(mode="json"):
+        raise Conflict("this key was used for a different launch", field="Idempotency-Key")
+    return Launched.model_validate(earlier.answer)
+
+
+def _commit(
+    session: Session,
+    request: Addition,
+    key: str | None,
+    answer: Launched,
+    planned: Planned,
+    shared: dict[str, Any],
+) -> Launched:
+    columns = {cell.identity: cell for cell, _ in planned}
+    common = {identity: {**_columns(cell), **shared} for identity, cell in columns.items()}
+    if planned:
+        rows = [
+            {**common[cell.identity], "seed": seed, "experiment_id": answer.id}
+            for cell, seed in planned
+        ]
+        answer.run_ids = sorted(session.scalars(insert(Run).returning(Run.id), rows))
+    session.add(
+        LaunchRecord(
+            experiment_id=answer.id,
+            request=request.model_dump(mode="json"),
+            idempotency_key=key,
+            answer=answer.model_dump(mode="json"),
+        )
+    )
+    return answer
+
+
+def _columns(cell: Cell) -> dict[str, Any]:
+    info = RunInfo(
+        source="trained",
+        status="queued",
+        algorithm=cell.algorithm,
+        label=cell.label,
+        preset=cell.preset,
+        params=cell.params,
+        environment=cell.setting.task.entry.name,
+        environment_params=cell.setting.params,
+        budget=cell.setting.budget,
+        frames_per_step=cell.setting.task.facts.frames_per_step,
+    )
+    return {
+        **run_columns(info),
+        "overrides": cell.overrides,
+        "queue": cell.queue,
+        "requested_device": cell.device,
+        "memory_bytes": cell.memory_bytes,
+    }

@@ -1,0 +1,175 @@
+"""Expanding a launch into cells: one resolved agent on one resolved task, to run once per seed."""
+
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from foray.catalog import registry
+from foray.catalog.resolve import ResolvedTask, resolve_agent, resolve_task
+from foray.catalog.tasks import canonical_environment, spell_params, task_name
+from foray.errors import InvalidInput, Problem, unknown
+from foray.experiments.schemas import MAX_RUNS_PER_LAUNCH, AgentRequest, EnvironmentRequest
+from foray.records import Budget
+from foray.runs.placement import default_queue
+from foray.schemas import MAX_NAME_LENGTH
+
+_MOST_PROBLEMS = 10
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A task, with the budget to spend on it."""
+
+    task: ResolvedTask
+    budget: Budget
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        return self.task.params.model_dump(mode="json")
+
+    @cached_property
+    def name(self) -> str:
+        return task_name(self.task.entry.name, self.params)
+
+
+@dataclass(frozen=True)
+class Cell:
+    setting: Setting
+    algorithm: str
+    label: str
+    preset: str | None
+    params: dict[str, Any]
+    overrides: dict[str, Any]
+    queue: str
+    device: str
+    memory_bytes: int
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for cells whose runs would repeat each other."""
+        where = self.setting.task.entry.name, self.setting.params
+        return json.dumps([self.label, self.algorithm, self.params, *where], sort_keys=True)
+
+
+def check_size(runs: int, exact: bool = True) -> None:
+    if runs > MAX_RUNS_PER_LAUNCH:
+        count = f"{runs:,}" if runs < 10**12 else "over a trillion"
+        raise InvalidInput(
+            f"this makes {'' if exact else 'at least '}{count} runs, and one launch may make "
+            f"{MAX_RUNS_PER_LAUNCH:,}. Use smaller grids, or add the rest in later launches"
+        )
+
+
+def plan_settings(
+    environments: Sequence[EnvironmentRequest], budget: Budget | None
+) -> list[Setting]:
+    """An environment's own budget comes first, then `budget`, then the catalogue's."""
+    check_size(sum(len(members(e.name)) * _grid_size(e.grid) for e in environments), exact=False)
+    settings: list[Setting] = []
+    problems: list[Problem] = []
+    for position, request in enumerate(environments):
+        with _blaming(f"environments[{position}]", request, problems):
+            for name, point in itertools.product(members(request.name), _points(request)):
+                task = resolve_task(name, {**request.params, **point})
+                settings.append(Setting(task, request.budget or budget or task.entry.budget))
+    if problems:
+        raise InvalidInput.of(problems[:_MOST_PROBLEMS])
+    return settings
+
+
+def plan_cells(
+    agents: Sequence[AgentRequest], settings: Sequence[Setting], seeds: int
+) -> list[Cell]:
+    """Task by task, so that the agents that are compared finish together."""
+    problems: list[Problem] = []
+    chosen: dict[int, list[int]] = {}
+    for position, agent in enumerate(agents):
+        with _blaming(f"agents[{position}]", agent, problems):
+            chosen[position] = _subset(agent, settings)
+    check_size(seeds * sum(_grid_size(agents[n].grid) * len(own) for n, own in chosen.items()))
+    cells: list[tuple[int, Cell]] = []
+    for position, indexes in chosen.items():
+        agent = agents[position]
+        with _blaming(f"agents[{position}]", agent, problems):
+            for index, point in itertools.product(indexes, _points(agent)):
+                cells.append((index, plan_cell(agent, settings[index], point)))
+    if problems:
+        raise InvalidInput.of(problems[:_MOST_PROBLEMS])
+    return [cell for _, cell in sorted(cells, key=lambda pair: pair[0])]
+
+
+def plan_cell(agent: AgentRequest, setting: Setting, point: Mapping[str, Any]) -> Cell:
+    given = {**agent.params, **point}
+    resolved = resolve_agent(agent.algorithm, setting.task, agent.preset, given)
+    entry, params = resolved.entry, resolved.params.model_dump(mode="json")
+    if agent.device == "cuda" and not entry.uses_gpu:
+        raise InvalidInput(f"{entry.name} runs on the CPU only", field="device")
+    label = agent.label or entry.name
+    if varied := {name: params[name] for name in point if len(agent.grid[name]) > 1}:
+        label = f"{label}({spell_params(varied)})"[:MAX_NAME_LENGTH]
+    return Cell(
+        setting=setting,
+        algorithm=entry.name,
+        label=label,
+        preset=resolved.preset,
+        params=params,
+        overrides={"preset": agent.preset, "params": given},
+        queue=agent.queue or default_queue(entry, agent.device),
+        device=agent.device,
+        memory_bytes=entry.memory(resolved.params, setting.task.facts, setting.budget),
+    )
+
+
+def members(name: str) -> list[str]:
+    """The environments of a named set, or else just `name`."""
+    return [e.name for e in registry.environments().values() if name.lower() in e.sets] or [name]
+
+
+def _grid_size(grid: Mapping[str, Sequence[Any]]) -> int:
+    return math.prod(len(values) for values in grid.values())
+
+
+def _points(request: AgentRequest | EnvironmentRequest) -> Iterator[dict[str, Any]]:
+    for name in request.grid.keys() & request.params.keys():
+        raise InvalidInput("is given in both params and grid", field=f"grid.{name}")
+    for values in itertools.product(*request.grid.values()):
+        yield dict(zip(request.grid, values, strict=True))
+
+
+def _subset(agent: AgentRequest, settings: Sequence[Setting]) -> list[int]:
+    if agent.environments is None:
+        return list(range(len(settings)))
+    known: dict[str, set[int]] = {}
+    for index, setting in enumerate(settings):
+        for name in (setting.task.entry.name, setting.name, *setting.task.entry.sets):
+            known.setdefault(name, set()).add(index)
+    chosen: set[int] = set()
+    for given in agent.environments:
+        name = canonical_environment(given, {})[0]
+        if name not in known:
+            message = unknown("environment", given, known)
+            raise InvalidInput(f"not one of this launch's: {message}", field="environments")
+        chosen |= known[name]
+    return sorted(chosen)
+
+
+@contextmanager
+def _blaming(
+    prefix: str, request: AgentRequest | EnvironmentRequest, problems: list[Problem]
+) -> Iterator[None]:
+    """Collect the catalogue's errors, with their fields named as the launch names them."""
+    try:
+        yield
+    except InvalidInput as error:
+        for problem in error.problems:
+            field = re.sub(r"^environment_params", "params", problem.field or "")
+            field = "name" if field == "environment" else field
+            if (param := re.match(r"params\.(\w+)", field)) and param[1] in request.grid:
+                field = f"grid.{param[1]}"
+            problems.append(Problem(f"{prefix}.{field}".rstrip("."), problem.message))

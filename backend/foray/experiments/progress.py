@@ -1,0 +1,92 @@
+"""How far experiments have got, and how long they have left."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Double, case, cast, func, select
+from sqlalchemy.orm import Session
+
+from foray.experiments.schemas import ExperimentOut
+from foray.experiments.tables import Experiment
+from foray.records import Status
+from foray.runs.tables import UNFINISHED, Run
+
+_BY_WEIGHT: tuple[Status, ...] = ("running", "queued", "failed", "cancelled", "succeeded")
+
+
+class Batch(NamedTuple):
+    """The runs of one algorithm on one environment that share a status."""
+
+    algorithm: str
+    environment: str
+    status: Status
+    runs: int
+    spent: float
+    """The sum of the shares of their budgets that are spent."""
+    elapsed: float
+
+
+def describe(session: Session, experiments: Sequence[Experiment]) -> list[ExperimentOut]:
+    share = func.coalesce(
+        cast(Run.step, Double) / func.nullif(Run.budget_steps, 0),
+        cast(Run.episodes, Double) / func.nullif(Run.budget_episodes, 0),
+        0.0,
+    )
+    keys = Run.experiment_id, Run.algorithm, Run.environment, Run.status
+    rows = session.execute(
+        select(
+            *keys,
+            func.count(),
+            func.sum(case((share > 1, 1.0), else_=share)),
+            func.sum(Run.elapsed),
+        )
+        .where(Run.experiment_id.in_([experiment.id for experiment in experiments]), ~Run.hidden)
+        .group_by(*keys)
+    )
+    batches: dict[int, list[Batch]] = defaultdict(list)
+    for experiment_id, *columns in rows:
+        batches[experiment_id].append(Batch._make(columns))
+    return [_described(experiment, batches[experiment.id]) for experiment in experiments]
+
+
+def _described(experiment: Experiment, batches: Sequence[Batch]) -> ExperimentOut:
+    counts: Counter[Status] = Counter()
+    for batch in batches:
+        counts[batch.status] += batch.runs
+    done = sum(batch.spent if batch.status in UNFINISHED else batch.runs for batch in batches)
+    return ExperimentOut(
+        id=experiment.id,
+        name=experiment.name,
+        notes=experiment.notes,
+        tags=experiment.tags,
+        study=experiment.study,
+        created_by=experiment.created_by,
+        created_at=experiment.created_at,
+        status=next((status for status in _BY_WEIGHT if counts[status]), None),
+        run_count=counts.total(),
+        counts={status: counts[status] for status in _BY_WEIGHT},
+        progress=done / max(counts.total(), 1),
+        seconds_left=seconds_left(batches),
+    )
+
+
+def seconds_left(batches: Sequence[Batch]) -> float | None:
+    """Time each batch by the most similar runs that have started. None while nothing runs."""
+    running = sum(batch.runs for batch in batches if batch.status == "running")
+    timed = [batch for batch in batches if batch.spent > 0 and batch.elapsed > 0]
+    if not running or not timed:
+        return None
+    total = longest = 0.0
+    for batch in batches:
+        if batch.status not in UNFINISHED:
+            continue
+        same_place = [other for other in timed if other.environment == batch.environment]
+        alike = [other for other in same_place if other.algorithm == batch.algorithm]
+        guides = alike or same_place or timed
+        seconds_a_run = sum(other.elapsed for other in guides) / sum(
+            other.spent for other in guides
+        )
+        left = (batch.runs - batch.spent) * seconds_a_run
+        total, longest = total + left, max(longest, left / batch.runs)
+    return max(total / running, longest)

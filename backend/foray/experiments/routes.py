@@ -1,0 +1,114 @@
+"""REST for launching and managing experiments."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query, Response
+
+from foray.experiments import launching, records
+from foray.experiments.schemas import (
+    Addition,
+    Affected,
+    ExperimentChanges,
+    ExperimentOut,
+    ExperimentQuery,
+    Launch,
+    Launched,
+    Resumption,
+    Study,
+)
+from foray.experiments.studies import studies
+from foray.paging import page_of
+from foray.schemas import Id, Name, Page
+from foray.web import CallerDep, DatabaseDep, PagingDep
+
+router = APIRouter(tags=["experiments"])
+
+DryRun = Annotated[bool, Query(description="Check and count, but make nothing. Answers 200.")]
+Key = Annotated[
+    Name | None,
+    Header(alias="Idempotency-Key", description="Repeating a key makes no second launch."),
+]
+
+
+@router.get("/studies")
+def list_studies(paging: PagingDep) -> Page[Study]:
+    return page_of(list(studies().values()), paging)
+
+
+@router.post("/experiments", status_code=201, responses={200: {"model": Launched}})
+def launch(
+    request: Launch,
+    db: DatabaseDep,
+    caller: CallerDep,
+    response: Response,
+    dry_run: DryRun = False,
+    key: Key = None,
+) -> Launched:
+    response.status_code = 200 if dry_run else 201
+    with db.read() if dry_run else db.write() as session:
+        return launching.launch(session, request, dry_run=dry_run, key=key, caller=caller)
+
+
+@router.post(
+    "/experiments/{experiment_id}/runs", status_code=201, responses={200: {"model": Launched}}
+)
+def add_runs(
+    experiment_id: Id,
+    request: Addition,
+    db: DatabaseDep,
+    caller: CallerDep,
+    response: Response,
+    dry_run: DryRun = False,
+    key: Key = None,
+) -> Launched:
+    """Add seeds, agents or environments. Runs that exist are skipped."""
+    response.status_code = 200 if dry_run else 201
+    with db.read() if dry_run else db.write() as session:
+        return launching.add_runs(
+            session, experiment_id, request, dry_run=dry_run, key=key, caller=caller
+        )
+
+
+@router.get("/experiments")
+def list_experiments(
+    query: Annotated[ExperimentQuery, Query()], db: DatabaseDep
+) -> Page[ExperimentOut]:
+    """Newest first."""
+    with db.read() as session:
+        return records.list_experiments(session, query)
+
+
+@router.get("/experiments/{experiment_id}")
+def read_experiment(experiment_id: Id, db: DatabaseDep) -> ExperimentOut:
+    with db.read() as session:
+        return records.read_experiment(session, experiment_id)
+
+
+@router.patch("/experiments/{experiment_id}")
+def change_experiment(
+    experiment_id: Id, changes: ExperimentChanges, db: DatabaseDep
+) -> ExperimentOut:
+    with db.write() as session:
+        return records.edit_experiment(session, experiment_id, changes)
+
+
+@router.delete("/experiments/{experiment_id}", status_code=204)
+def delete_experiment(experiment_id: Id, db: DatabaseDep) -> None:
+    """Delete it with all its runs."""
+    with db.write() as session:
+        records.delete_experiment(session, experiment_id)
+
+
+@router.post("/experiments/{experiment_id}/cancel")
+def cancel_experiment(experiment_id: Id, db: DatabaseDep) -> Affected:
+    with db.write() as session:
+        return records.cancel_experiment(session, experiment_id)
+
+
+@router.post("/experiments/{experiment_id}/resume")
+def resume_experiment(
+    experiment_id: Id, db: DatabaseDep, request: Resumption | None = None
+) -> Affected:
+    """Queue its failed and cancelled runs again. With a larger budget, succeeded ones too."""
+    with db.write() as session:
+        return records.resume_experiment(session, experiment_id, request or Resumption())

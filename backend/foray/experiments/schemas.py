@@ -1,0 +1,159 @@
+"""Launches and experiments as REST takes and shows them."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
+
+from foray.records import Budget, Note, Status
+from foray.runs.schemas import BudgetRequest
+from foray.schemas import Name, Notes, Paging, ParamValues, Phrase, Request, Seed, Tags
+
+MAX_RUNS_PER_LAUNCH = 10_000
+
+
+def _lists_of_values(grid: dict[str, Any]) -> dict[str, Any]:
+    for name, values in grid.items():
+        if not isinstance(values, list) or not values:
+            raise ValueError(f"{name} needs a list of one or more values")
+    return grid
+
+
+Grid = Annotated[
+    ParamValues,
+    AfterValidator(_lists_of_values),
+    Field(description="Lists of values by parameter. Every combination is run."),
+]
+QueueName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")]
+
+
+class AgentRequest(Request):
+    algorithm: Name
+    preset: Name | None = Field(None, description="Unset, the default for each environment.")
+    params: ParamValues = {}
+    grid: Grid = {}
+    label: Name | None = Field(None, description="Unset, the algorithm's name.")
+    environments: list[Name] | None = Field(
+        None, min_length=1, max_length=1_000, description="Run on these of the launch's only."
+    )
+    queue: QueueName | None = Field(None, description="Run only on workers that serve this queue.")
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+
+class EnvironmentRequest(BudgetRequest):
+    name: Name = Field(description="An environment, or a named set such as `paper`.")
+    params: ParamValues = {}
+    grid: Grid = {}
+
+
+def _named(field: str, model: type[Request]) -> BeforeValidator:
+    """Lets a bare name stand for an object with only that field."""
+    return BeforeValidator(
+        lambda given: {field: given} if isinstance(given, str) else given,
+        json_schema_input_type=str | model,
+    )
+
+
+class Addition(BudgetRequest):
+    """More runs for an experiment. What is left out comes from the runs that it has."""
+
+    agents: list[Annotated[AgentRequest, _named("algorithm", AgentRequest)]] = Field(
+        [], max_length=1_000
+    )
+    environments: list[Annotated[EnvironmentRequest, _named("name", EnvironmentRequest)]] = Field(
+        [], max_length=1_000
+    )
+    seeds: list[Seed] = Field([], max_length=MAX_RUNS_PER_LAUNCH)
+    tags: Tags = []
+
+
+class Launch(Addition):
+    """A new experiment. With `study`, the other fields replace the study's own."""
+
+    name: Name | None = None
+    notes: Notes = ""
+    study: Name | None = None
+    size: Name | None = Field(None, description="A study's size. Unset, `small`.")
+
+
+class PlannedGroup(BaseModel):
+    """The runs that a launch makes of one agent on one task."""
+
+    label: str
+    algorithm: str
+    preset: str | None
+    params: dict[str, Any]
+    task: str
+    budget: Budget
+    seeds: list[int]
+    memory_bytes: int = Field(description="What each run needs on its worker.")
+
+
+class Launched(BaseModel):
+    id: int | None = Field(description="The experiment's id. Null in a dry run of a new one.")
+    name: str
+    run_ids: list[int]
+    run_count: int = Field(description="How many runs were made, or in a dry run would be.")
+    skipped: int = Field(description="How many runs the experiment had already.")
+    total_steps: int = Field(description="The sum of the budgets that are known in steps.")
+    groups: list[PlannedGroup] = Field([], description="Given in a dry run.")
+    warnings: list[Note] = []
+
+
+class ExperimentOut(BaseModel):
+    id: int
+    name: str
+    notes: str
+    tags: list[str]
+    study: str | None
+    created_by: str | None
+    created_at: datetime
+    status: Status | None = Field(
+        description="The first of running, queued, failed, cancelled and succeeded that a run has."
+    )
+    run_count: int
+    counts: dict[Status, int]
+    progress: float = Field(description="The mean share of the work done. Ended runs count as 1.")
+    seconds_left: float | None = Field(description="An estimate from the speeds so far.")
+
+
+class ExperimentQuery(Paging):
+    q: Phrase = Field("", description="Text to find in the name or notes.")
+    name: Phrase | None = Field(None, description="The exact name.")
+
+
+class ExperimentChanges(Request):
+    """Fields left out stay as they are."""
+
+    name: Name | None = None
+    notes: Notes | None = None
+    tags: Tags | None = None
+    labels: dict[Name, Name] = Field(
+        {}, max_length=1_000, description="New labels by old label, for all its runs."
+    )
+
+
+class Resumption(BudgetRequest):
+    status: list[Literal["succeeded", "failed", "cancelled"]] = Field(
+        [], description="Resume only runs that ended so. Unset, all that can be."
+    )
+
+
+class Affected(BaseModel):
+    id: int
+    run_ids: list[int] = Field(description="The runs that the request changed.")
+
+
+class StudySize(BaseModel):
+    cost: str = Field(description="The time that it takes, in words.")
+    launch: Launch
+
+
+class Study(BaseModel):
+    name: str
+    title: str
+    description: str
+    view: dict[str, Any] = Field(
+        {}, description="The query of the comparison page that shows its result."
+    )
+    sizes: dict[str, StudySize]

@@ -1,0 +1,1 @@
+"""Runs: their records, search, state changes and leases."""

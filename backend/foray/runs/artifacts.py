@@ -1,0 +1,52 @@
+"""A run's arrays, weights and videos, keyed by name and step."""
+
+import mimetypes
+import secrets
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from foray.artifacts import ArtifactStore, run_folder
+from foray.errors import NotFound
+from foray.runs.records import get_run
+from foray.runs.schemas import ArtifactOut
+from foray.runs.tables import Artifact
+
+
+def upload(
+    store: ArtifactStore, run_id: int, name: str, step: int, suffix: str, content: bytes
+) -> Artifact:
+    """Write the file, outside any transaction. It counts once the returned row is merged."""
+    # A fresh path each time: a writer that lost its lease cannot overwrite its successor's file.
+    path = f"{run_folder(run_id)}/artifacts/{secrets.token_hex(8)}{suffix}"
+    store.write(path, content)
+    return Artifact(run_id=run_id, name=name, step=step, path=path, size=len(content))
+
+
+def media_type(artifact: Artifact) -> str:
+    """Never a type that a browser would run: an imported file may hold anything."""
+    guess = mimetypes.guess_type(artifact.path)[0]
+    playable = ("video/mp4", "video/webm", "application/json")
+    return guess if guess and guess in playable else "application/octet-stream"
+
+
+def list_artifacts(session: Session, run_id: int) -> list[ArtifactOut]:
+    get_run(session, run_id)
+    found = select(Artifact).where(Artifact.run_id == run_id).order_by(Artifact.name, Artifact.step)
+    return [
+        ArtifactOut(name=row.name, step=row.step, size=row.size, media_type=media_type(row))
+        for row in session.scalars(found)
+    ]
+
+
+def get_artifact(session: Session, run_id: int, name: str, step: int | None = None) -> Artifact:
+    """With no `step`, the latest."""
+    get_run(session, run_id)
+    found = select(Artifact).where(Artifact.run_id == run_id, Artifact.name == name)
+    if step is not None:
+        found = found.where(Artifact.step == step)
+    artifact = session.scalar(found.order_by(Artifact.step.desc()).limit(1))
+    if artifact is None:
+        where = "" if step is None else f" at step {step}"
+        raise NotFound(f"run {run_id} has no artifact {name!r}{where}")
+    return artifact

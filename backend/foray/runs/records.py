@@ -1,0 +1,50 @@
+"""Making, finding and editing a run's row."""
+
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from foray.catalog.tasks import canonical_environment, task_facts, task_name
+from foray.errors import NotFound
+from foray.records import RunInfo
+from foray.runs.schemas import RunChanges
+from foray.runs.tables import Run
+
+
+def get_run(session: Session, run_id: int, *, lock: bool = False) -> Run:
+    """With `lock`, other writers of this run wait until the transaction ends."""
+    query = select(Run).where(Run.id == run_id, ~Run.hidden)
+    run = session.scalar(query.with_for_update(key_share=True) if lock else query)
+    if run is None:
+        raise NotFound(f"there is no run {run_id}")
+    return run
+
+
+def run_columns(info: RunInfo) -> dict[str, Any]:
+    """The columns of a new run, but for its experiment."""
+    environment, params = canonical_environment(info.environment, info.environment_params)
+    facts = task_facts(environment, params)
+    return {
+        **info.model_dump(exclude={"budget"}),
+        "environment": environment,
+        "environment_params": params,
+        "task": task_name(environment, params),
+        "optimum": facts.optimum if facts else None,
+        "budget_steps": info.budget.steps,
+        "budget_episodes": info.budget.episodes,
+    }
+
+
+def run_info(run: Run) -> RunInfo:
+    return RunInfo.model_validate(run, from_attributes=True)
+
+
+def edit_run(session: Session, run_id: int, changes: RunChanges) -> Run:
+    run = get_run(session, run_id, lock=True)
+    for field, value in changes.model_dump(exclude_unset=True).items():
+        # Only the name is optional, so only there does null mean "remove".
+        if value is not None or field == "name":
+            setattr(run, field, value)
+    run.revision += 1
+    return run

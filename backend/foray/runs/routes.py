@@ -1,0 +1,89 @@
+"""REST for searching and managing runs."""
+
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from foray.errors import NotFound
+from foray.paging import page_of
+from foray.runs import artifacts, lifecycle, search
+from foray.runs.records import edit_run, get_run
+from foray.runs.schemas import ArtifactOut, BudgetRequest, RunChanges, RunOut, RunQuery
+from foray.schemas import Id, Name, Page, Step
+from foray.web import DatabaseDep, PagingDep, ServicesDep, download_headers, unless_unchanged
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+
+
+@router.get("")
+def search_runs(
+    query: Annotated[RunQuery, Query()], db: DatabaseDep, request: Request, response: Response
+) -> Page[RunOut]:
+    with db.read() as session:
+        response.headers.update(unless_unchanged(request, search.revision_of(session, query)))
+        return search.search_runs(session, query)
+
+
+@router.get("/{run_id}")
+def read_run(run_id: Id, db: DatabaseDep, request: Request, response: Response) -> RunOut:
+    with db.read() as session:
+        run = get_run(session, run_id)
+        response.headers.update(unless_unchanged(request, (run.created_at, run.revision)))
+        return RunOut.model_validate(run)
+
+
+@router.patch("/{run_id}")
+def change_run(run_id: Id, changes: RunChanges, db: DatabaseDep) -> RunOut:
+    with db.write() as session:
+        return RunOut.model_validate(edit_run(session, run_id, changes))
+
+
+@router.delete("/{run_id}", status_code=204)
+def delete_run(run_id: Id, db: DatabaseDep) -> None:
+    """Stop the run if it is training, and remove its points and files."""
+    with db.write() as session:
+        lifecycle.delete(session, [get_run(session, run_id, lock=True)])
+
+
+@router.post("/{run_id}/cancel")
+def cancel_run(run_id: Id, db: DatabaseDep) -> RunOut:
+    """Stop the run and keep its data and a checkpoint. An ended run stays as it is."""
+    with db.write() as session:
+        run = get_run(session, run_id, lock=True)
+        lifecycle.cancel(session, [run])
+        return RunOut.model_validate(run)
+
+
+@router.post("/{run_id}/resume")
+def resume_run(run_id: Id, db: DatabaseDep, longer: BudgetRequest | None = None) -> RunOut:
+    """Queue an ended run again from its checkpoint, with a larger budget if one is given."""
+    with db.write() as session:
+        run = get_run(session, run_id, lock=True)
+        lifecycle.resume(session, [run], longer.budget if longer else None)
+        return RunOut.model_validate(run)
+
+
+@router.get("/{run_id}/artifacts")
+def list_artifacts(run_id: Id, paging: PagingDep, db: DatabaseDep) -> Page[ArtifactOut]:
+    with db.read() as session:
+        return page_of(artifacts.list_artifacts(session, run_id), paging)
+
+
+@router.get("/{run_id}/artifacts/{name}", response_class=Response)
+def download_artifact(
+    run_id: Id, name: Name, services: ServicesDep, step: Step | None = None
+) -> Response:
+    """The file at `step`, or else the latest."""
+    with services.db.read() as session:
+        artifact = artifacts.get_artifact(session, run_id, name, step)
+    try:
+        content = services.store.read(artifact.path)
+    except FileNotFoundError:
+        raise NotFound(
+            f"{artifact.path} is missing. The server and its workers must share FORAY_ARTIFACT_URL"
+        ) from None
+    filename = f"run-{run_id}-{name}-{artifact.step}{PurePosixPath(artifact.path).suffix}"
+    return Response(
+        content, media_type=artifacts.media_type(artifact), headers=download_headers(filename)
+    )

@@ -1,0 +1,109 @@
+"""Runs as REST shows and takes them."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from foray.records import Budget, Note, Source, Status
+from foray.schemas import Count, Id, Name, Notes, Paging, Phrase, Request, Tags
+
+
+class RunOut(BaseModel, from_attributes=True):
+    id: int
+    experiment_id: int
+    source: Source
+    name: str | None
+    algorithm: str
+    label: str
+    preset: str | None
+    params: dict[str, Any]
+    environment: str
+    environment_params: dict[str, Any]
+    task: str
+    seed: int | None
+    budget: Budget
+    frames_per_step: int | None
+    already_means: bool = Field(description="Whether each point is a mean over episodes.")
+    optimum: float | None = Field(description="The task's best expected return, where known.")
+    status: Status
+    cancel_requested: bool
+    attempt: int
+    step: int
+    episodes: int
+    progress: float | None = Field(description="The share of the budget that is spent.")
+    elapsed: float = Field(description="Seconds of training so far.")
+    score: float | None = Field(description="The mean return of the last 100 episodes.")
+    error: str | None
+    warnings: list[Note]
+    queue: str | None
+    device: str | None
+    host: str | None
+    versions: dict[str, str]
+    tags: list[str]
+    notes: str
+    created_by: str | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    revision: int = Field(description="Rises whenever the run or its points change.")
+
+
+class RunFilter(BaseModel):
+    """A run must match each filter given. Repeats of one are alternatives, unless it says not."""
+
+    experiment: list[Id] = Field([], max_length=1_000, description="An experiment's id.")
+    id: list[Id] = Field([], max_length=10_000, description="A run's id.")
+    algorithm: list[Phrase] = Field([], max_length=1_000)
+    environment: list[Phrase] = Field([], max_length=1_000)
+    task: list[Phrase] = Field([], max_length=1_000, description="Such as `DeepSea(size=20)`.")
+    label: list[Phrase] = Field([], max_length=1_000)
+    status: list[Status] = []
+    source: list[Source] = []
+    tag: list[Phrase] = Field([], max_length=50, description="A run must have every tag given.")
+    param: list[Phrase] = Field(
+        [],
+        max_length=50,
+        description="A test of an agent's or environment's parameter, such as "
+        "`learning_rate>=1e-4`, with `=`, `!=`, `<`, `<=`, `>` or `>=`. All must hold.",
+    )
+    q: Phrase = Field(
+        "", description="Words to find in the label, task, algorithm, names, notes or tags."
+    )
+
+
+class RunQuery(RunFilter, Paging):
+    sort: Phrase = Field("id", description="A field to sort by. A leading `-` reverses the order.")
+
+
+class RunChanges(Request):
+    """Fields left out stay as they are."""
+
+    name: Name | None = None
+    label: Name | None = None
+    notes: Notes | None = None
+    tags: Tags | None = None
+
+
+class BudgetRequest(Request):
+    steps: Count | None = None
+    episodes: Count | None = None
+
+    @model_validator(mode="after")
+    def _one_unit(self) -> Self:
+        if self.steps and self.episodes:
+            raise ValueError("give the budget as steps or as episodes, not both")
+        return self
+
+    @property
+    def budget(self) -> Budget | None:
+        if not (self.steps or self.episodes):
+            return None
+        return Budget(steps=self.steps, episodes=self.episodes)
+
+
+class ArtifactOut(BaseModel):
+    name: str
+    step: int
+    size: int
+    media_type: str

@@ -1,0 +1,204 @@
+"""Filtering, sorting and paging runs."""
+
+import json
+import math
+import operator
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter
+from sqlalchemy import (
+    ColumnElement,
+    Numeric,
+    Text,
+    and_,
+    case,
+    cast,
+    column,
+    func,
+    literal,
+    or_,
+    select,
+    table,
+)
+from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.orm import Session
+
+from foray.catalog.tasks import canonical_environment
+from foray.db import on_postgres
+from foray.errors import InvalidInput, unknown
+from foray.paging import decode_cursor, encode_cursor
+from foray.runs.schemas import RunFilter, RunOut, RunQuery
+from foray.runs.tables import Run
+from foray.schemas import Id, Page, Phrase
+
+Condition = ColumnElement[bool]
+
+_WHOLE = TypeAdapter(tuple[Id | None, Id])
+_REAL = TypeAdapter(tuple[Annotated[float, Field(allow_inf_nan=False)] | None, Id])
+_TEXT = TypeAdapter(tuple[Phrase | None, Id])
+# Each field's column, and the shape of a cursor in that order.
+_SORTS: dict[str, tuple[Any, TypeAdapter[Any]]] = {
+    "id": (Run.id, _WHOLE),
+    "created_at": (Run.id, _WHOLE),
+    "experiment_id": (Run.experiment_id, _WHOLE),
+    "seed": (Run.seed, _WHOLE),
+    "step": (Run.step, _WHOLE),
+    "episodes": (Run.episodes, _WHOLE),
+    "score": (Run.score, _REAL),
+    "elapsed": (Run.elapsed, _REAL),
+    "name": (Run.name, _TEXT),
+    "algorithm": (Run.algorithm, _TEXT),
+    "label": (Run.label, _TEXT),
+    "environment": (Run.environment, _TEXT),
+    "task": (Run.task, _TEXT),
+    "status": (Run.status, _TEXT),
+}
+_OPERATORS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "!=": operator.ne,
+    "==": operator.eq,
+    "=": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_TEST = re.compile(rf'([^<>=!"\\]+)({"|".join(_OPERATORS)})(.*)', re.DOTALL)
+_experiments = table("experiments", column("id"), column("name", Text))
+
+
+def matching(session: Session, wanted: RunFilter) -> Condition:
+    """The WHERE clause that selects the visible runs that match."""
+    return and_(~Run.hidden, *_conditions(wanted, on_postgres(session)))
+
+
+def search_runs(session: Session, query: RunQuery) -> Page[RunOut]:
+    """Runs that lack the sorted field come last in either direction."""
+    name, descending = query.sort.removeprefix("-"), query.sort.startswith("-")
+    if name not in _SORTS:
+        raise InvalidInput(unknown("field", name, _SORTS), field="sort")
+    field, cursor_shape = _SORTS[name]
+    statement = select(Run).where(matching(session, query)).limit(query.limit + 1)
+    if query.cursor:
+        value, run_id = decode_cursor(query.cursor, cursor_shape)
+        past = operator.lt if descending else operator.gt
+        statement = statement.where(
+            and_(field.is_(None), past(Run.id, run_id))
+            if value is None
+            else or_(
+                past(field, value), and_(field == value, past(Run.id, run_id)), field.is_(None)
+            )
+        )
+    order = (field.desc(), Run.id.desc()) if descending else (field.asc(), Run.id.asc())
+    first = order[0].nulls_last() if field.nullable else order[0]
+    runs = session.scalars(statement.order_by(first, order[1])).all()
+    page = Page(items=[RunOut.model_validate(run) for run in runs[: query.limit]])
+    if len(runs) > query.limit:
+        last = runs[query.limit - 1]
+        page.next_cursor = encode_cursor([getattr(last, field.key), last.id])
+    return page
+
+
+def count_runs(session: Session, wanted: RunFilter) -> int:
+    return session.execute(select(func.count(Run.id)).where(matching(session, wanted))).scalar_one()
+
+
+def revision_of(session: Session, wanted: RunFilter) -> str:
+    """A value that changes whenever a matching run changes, appears or goes."""
+    totals = select(
+        func.count(), func.sum(Run.id), func.sum(Run.revision), func.max(Run.created_at)
+    )
+    return "/".join(map(str, session.execute(totals.where(matching(session, wanted))).one()))
+
+
+def _conditions(wanted: RunFilter, postgres: bool) -> Iterator[Condition]:
+    environments = [canonical_environment(name, {})[0] for name in wanted.environment]
+    choices: list[tuple[Any, list[Any]]] = [
+        (Run.experiment_id, wanted.experiment),
+        (Run.id, wanted.id),
+        (func.lower(Run.algorithm), [name.lower() for name in wanted.algorithm]),
+        (Run.environment, environments),
+        (Run.task, wanted.task),
+        (Run.label, wanted.label),
+        (Run.status, wanted.status),
+        (Run.source, wanted.source),
+    ]
+    yield from (field.in_(values) for field, values in choices if values)
+    for tag in wanted.tag:
+        tags = _tags(postgres)
+        yield select(1).select_from(tags).where(tags.c.value == tag).exists()
+    yield from (_param_test(test, postgres) for test in wanted.param)
+    yield from (_mentions(word, postgres) for word in wanted.q.split()[:20])
+
+
+def _tags(postgres: bool) -> Any:
+    each = func.jsonb_array_elements_text if postgres else func.json_each
+    return each(Run.tags).table_valued(column("value", Text))
+
+
+def _mentions(word: str, postgres: bool) -> Condition:
+    tags = _tags(postgres)
+    named = select(_experiments.c.id).where(_experiments.c.name.icontains(word, autoescape=True))
+    text = func.concat_ws if postgres else _joined
+    own = text(" ", Run.label, Run.task, Run.algorithm, Run.name, Run.notes)
+    return or_(
+        cast(own, Text).icontains(word, autoescape=True),
+        Run.experiment_id.in_(named),
+        select(1).select_from(tags).where(tags.c.value.icontains(word, autoescape=True)).exists(),
+    )
+
+
+def _joined(separator: str, *parts: Any) -> Any:
+    return func.printf(separator.join(["%s"] * len(parts)), *parts)
+
+
+def _param_test(test: str, postgres: bool) -> Condition:
+    parts = _TEST.fullmatch(test)
+    if parts is None:
+        raise InvalidInput(f"write {test!r} like learning_rate>=1e-4", field="param")
+    name, compare, value = parts[1].strip(), _OPERATORS[parts[2]], _read_value(parts[3].strip())
+    if not isinstance(value, float) and compare not in (operator.eq, operator.ne):
+        raise InvalidInput(f"{parts[2]} needs a number, in {test!r}", field="param")
+    stored = _postgres_param if postgres else _sqlite_param
+    tests = []
+    for params in (Run.params, Run.environment_params):
+        left, right = stored(params, name, value)
+        tests.append(compare(left, right))
+    return or_(*tests)
+
+
+def _read_value(text: str) -> Any:
+    """A number, JSON such as ``true`` or ``[64, 64]``, or else the text itself."""
+    try:
+        return float(text) if math.isfinite(float(text)) else text
+    except ValueError:
+        pass
+    try:
+        value = json.loads(text.lower() if text.lower() in ("true", "false") else text)
+        # Refuses what a database's JSON cannot hold.
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        return text
+    return text if "\\u0000" in text else value
+
+
+def _postgres_param(params: Any, name: str, value: Any) -> tuple[Any, Any]:
+    stored = params.op("->", return_type=JSONB)(literal(name, Text))
+    if isinstance(value, float):
+        number = case((func.jsonb_typeof(stored) == "number", cast(stored, Numeric)))
+        return number, cast(literal(repr(value), Text), Numeric)
+    return stored, cast(literal(json.dumps(value), Text), JSONB)
+
+
+def _sqlite_param(params: Any, name: str, value: Any) -> tuple[Any, Any]:
+    path = f"$.{json.dumps(name)}"
+    kind, stored = func.json_type(params, path), func.json_extract(params, path)
+    if isinstance(value, float):
+        # Both sides go through SQLite's own parser, which may round unlike Python's.
+        return case((kind.in_(["integer", "real"]), stored)), func.json_extract(repr(value), "$")
+    given = json.dumps(value)
+    return (
+        case((kind.is_not(None), _joined(" ", kind, stored))),
+        _joined(" ", func.json_type(given), func.json_extract(given, "$")),
+    )

@@ -1,0 +1,103 @@
+"""A run, and the index of its files."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, Text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from foray.db import NEVER_REUSE_IDS, Base, Key
+from foray.records import Budget, RunSpec, Source, Status
+
+UNFINISHED: tuple[Status, ...] = ("queued", "running")
+
+
+class Run(Base):
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "experiment_id", "key"), NEVER_REUSE_IDS)
+
+    id: Mapped[int] = mapped_column(Key, primary_key=True)
+    experiment_id: Mapped[int] = mapped_column(ForeignKey("experiments.id"))
+    source: Mapped[Source] = mapped_column(Text)
+    key: Mapped[str | None]
+    """Recognises a logged or imported run when it comes again."""
+    hidden: Mapped[bool] = mapped_column(default=False)
+    """True while it is being imported, and once it is deleted."""
+    deleted: Mapped[bool] = mapped_column(default=False, index=True)
+    revision: Mapped[int] = mapped_column(default=0)
+    """Raised by every write to the run or its points."""
+
+    # What is run.
+    algorithm: Mapped[str]
+    label: Mapped[str]
+    params: Mapped[dict[str, Any]]
+    preset: Mapped[str | None]
+    overrides: Mapped[dict[str, Any] | None]
+    """The `preset` and `params` as the launch gave them, before defaults were filled in."""
+    environment: Mapped[str]
+    environment_params: Mapped[dict[str, Any]]
+    task: Mapped[str]
+    seed: Mapped[int | None]
+    budget_steps: Mapped[int | None]
+    budget_episodes: Mapped[int | None]
+    frames_per_step: Mapped[int | None]
+    optimum: Mapped[float | None]
+    already_means: Mapped[bool] = mapped_column(default=False)
+
+    # What people say of it.
+    name: Mapped[str | None]
+    notes: Mapped[str] = mapped_column(default="")
+    tags: Mapped[list[str]] = mapped_column(default=list)
+    created_by: Mapped[str | None]
+
+    # How far it has got.
+    status: Mapped[Status] = mapped_column(Text, index=True)
+    step: Mapped[int] = mapped_column(default=0)
+    episodes: Mapped[int] = mapped_column(default=0)
+    score: Mapped[float | None]
+    elapsed: Mapped[float] = mapped_column(default=0.0)
+    """Seconds of training up to `step`."""
+    error: Mapped[str | None]
+    warnings: Mapped[list[dict[str, Any]]] = mapped_column(default=list)
+    created_at: Mapped[datetime] = mapped_column(default=lambda: datetime.now(UTC))
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+    # Where it runs.
+    queue: Mapped[str | None]
+    requested_device: Mapped[str | None]
+    priority: Mapped[int] = mapped_column(default=0)
+    """Higher goes first. The demo's is below 0."""
+    memory_bytes: Mapped[int | None]
+    device: Mapped[str | None]
+    host: Mapped[str | None]
+    versions: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    attempt: Mapped[int] = mapped_column(default=0)
+    lease_expires_at: Mapped[datetime | None]
+    cancel_requested: Mapped[bool] = mapped_column(default=False)
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(steps=self.budget_steps, episodes=self.budget_episodes)
+
+    @property
+    def progress(self) -> float | None:
+        if self.status == "succeeded":
+            return 1.0
+        return self.budget.share_used(self.step, self.episodes)
+
+    @property
+    def spec(self) -> RunSpec:
+        """What a worker trains. Only a trained run has one."""
+        return RunSpec.model_validate(self, from_attributes=True)
+
+
+class Artifact(Base):
+    __tablename__ = "artifacts"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    step: Mapped[int] = mapped_column(primary_key=True)
+    path: Mapped[str]
+    """Where the artifact store keeps it. The suffix gives its type."""
+    size: Mapped[int]

@@ -1,0 +1,128 @@
+"""Field types and envelopes that all of REST shares."""
+
+import json
+import math
+import re
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
+
+from foray.errors import unknown
+
+T = TypeVar("T")
+
+MAX_NAME_LENGTH = 200
+MAX_NOTES_LENGTH = 20_000
+MAX_TAGS = 50
+MAX_PARAMS_BYTES = 64_000
+MAX_STEP = 2**53 - 1
+"""The largest whole number that every JSON reader holds exactly."""
+MAX_SEED = 2**32 - 1
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
+
+
+def _storable(text: str) -> str:
+    if _UNSTORABLE.search(text):
+        raise ValueError("must not hold a NUL character or half of a surrogate pair")
+    return text
+
+
+def _one_line(text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError("must be one line, with no control characters")
+    return text
+
+
+def json_number(value: float) -> float | Literal["NaN", "Infinity", "-Infinity"]:
+    """JSON has no NaN or infinity, so they travel as strings."""
+    if math.isfinite(value):
+        return value
+    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    if depth > 20:
+        raise ValueError("must not nest more than 20 levels deep")
+    if isinstance(value, dict):
+        return {_storable(str(key)): _plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, depth + 1) for item in value]
+    if isinstance(value, float):
+        return json_number(value)
+    return value if value is None or isinstance(value, int) else _storable(str(value))
+
+
+def _storable_params(params: dict[str, Any]) -> Any:
+    plain = _plain(params)
+    if len(json.dumps(plain)) > MAX_PARAMS_BYTES:
+        raise ValueError(f"must take at most {MAX_PARAMS_BYTES:,} bytes as JSON")
+    return plain
+
+
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH),
+    AfterValidator(_one_line),
+]
+Phrase = Annotated[str, StringConstraints(max_length=1_000), AfterValidator(_storable)]
+Notes = Annotated[str, StringConstraints(max_length=MAX_NOTES_LENGTH), AfterValidator(_storable)]
+Tags = Annotated[
+    list[Name], Field(max_length=MAX_TAGS), AfterValidator(lambda tags: list(dict.fromkeys(tags)))
+]
+ParamValues = Annotated[dict[str, Any], AfterValidator(_storable_params)]
+Id = Annotated[int, Field(ge=0, le=MAX_STEP)]
+Step = Annotated[int, Field(ge=0, le=MAX_STEP)]
+Count = Annotated[int, Field(ge=1, le=MAX_STEP)]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Number = Annotated[
+    float,
+    PlainSerializer(json_number, when_used="json"),
+    WithJsonSchema({"anyOf": [{"type": "number"}, {"enum": ["NaN", "Infinity", "-Infinity"]}]}),
+]
+
+
+class Request(BaseModel):
+    """A body in which a misspelt field is an error."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _suggest_fields(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for name in given:
+                if name not in known:
+                    raise ValueError(unknown("field", str(name), known))
+        return given
+
+
+class Paging(BaseModel):
+    limit: int = Field(100, ge=1, le=10_000, description="The most items to return.")
+    cursor: Phrase | None = Field(None, description="The `next_cursor` of the page before.")
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = None
+
+
+class FieldError(BaseModel):
+    field: str | None
+    message: str
+
+
+class ErrorOut(BaseModel):
+    detail: str
+    errors: list[FieldError]

@@ -1,0 +1,1 @@
+"""Episodes and metrics: write, read, reduce."""

@@ -1,0 +1,47 @@
+"""Settings, read from ``FORAY_*`` environment variables."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from foray.errors import InvalidInput, Problem
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FORAY_", env_ignore_empty=True)
+
+    data_dir: Path = Field(
+        Path("~/.foray"), description="The folder for whatever the three URLs leave unset."
+    )
+    database_url: str = Field(
+        "", description="`postgresql://…` or `sqlite:///…`. Unset, a file in the data folder."
+    )
+    broker_url: str = Field(
+        "", description="`redis://…`. Unset, a SQLite file of its own in the data folder."
+    )
+    artifact_url: str = Field(
+        "", description="A folder or fsspec URL for checkpoints, weights and videos."
+    )
+    lease_seconds: float = Field(
+        60, gt=0, description="How long a worker may be silent before its run is queued again."
+    )
+    checkpoint_seconds: float = Field(600, gt=0, description="The time between checkpoints.")
+
+    @model_validator(mode="after")
+    def _default_to_data_dir(self) -> Self:
+        self.data_dir = self.data_dir.expanduser().resolve()
+        self.database_url = self.database_url or f"sqlite:///{self.data_dir / 'foray.db'}"
+        self.broker_url = self.broker_url or f"sqla+sqlite:///{self.data_dir / 'broker.db'}"
+        self.artifact_url = self.artifact_url or str(self.data_dir / "artifacts")
+        return self
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        raise InvalidInput.of(
+            [Problem(f"FORAY_{found['loc'][0]}".upper(), found["msg"]) for found in error.errors()]
+        ) from None

@@ -1,0 +1,8 @@
+"""Every table, gathered for Alembic and for foreign keys between features."""
+
+import foray.experiments.tables
+import foray.runs.tables
+import foray.series.tables  # noqa: F401
+from foray.db import Base
+
+metadata = Base.metadata

@@ -1,0 +1,50 @@
+"""What routes and pages share: dependencies, cheap polls and downloads."""
+
+import hashlib
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import Depends, Query, Request
+
+from foray.db import Database
+from foray.schemas import Paging
+from foray.services import Services
+from foray.version import __version__
+
+
+class NotModified(Exception):
+    """The client already holds this answer."""
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+async def _database(request: Request) -> Database:
+    return (await _services(request)).db
+
+
+async def _caller(request: Request) -> str | None:
+    name: str | None = getattr(request.state, "caller", None)
+    return name
+
+
+ServicesDep = Annotated[Services, Depends(_services)]
+DatabaseDep = Annotated[Database, Depends(_database)]
+CallerDep = Annotated[str | None, Depends(_caller)]
+"""The name of the request's token, where tokens are in use."""
+PagingDep = Annotated[Paging, Query()]
+
+
+def unless_unchanged(request: Request, revision: object) -> dict[str, str]:
+    """Answer 304 if the client holds this URL at `revision`. Else give the headers to send."""
+    identity = f"{__version__} {request.url.path}?{request.url.query} {revision}"
+    tag = f'"{hashlib.blake2b(identity.encode(), digest_size=12).hexdigest()}"'
+    if tag in request.headers.get("if-none-match", ""):
+        raise NotModified(tag)
+    return {"ETag": tag, "Cache-Control": "no-cache"}
+
+
+def download_headers(filename: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(filename, safe='')}"}

@@ -1,0 +1,78 @@
+import pytest
+
+from tests.support.data import store_run
+
+
+@pytest.fixture
+def runs(db):
+    return [
+        store_run(db, [10], [5], params={"rate": 1e-4, "loss": "huber", "layers": [64, 64]}),
+        store_run(db, [10], [-1], params={"rate": 1e-3, "loss": "squared", "double": True}),
+        store_run(db, [10], [5], label="Ε=50%_x", params={"rate": "fast"}, tags=["a", "β"]),
+        store_run(db, algorithm="PPO", environment="ALE/Pong-v5", experiment="other", tags=["a"]),
+        store_run(db, environment="DeepSea", environment_params={"size": 20}, status="failed"),
+    ]
+
+
+def found(api, **params):
+    response = api.get("/runs", params=params)
+    assert response.status_code == 200, response.text
+    return [run["id"] for run in response.json()["items"]]
+
+
+def test_filters_select_the_matching_runs(api, runs):
+    for params, expected in [
+        ({"param": "rate>=1e-4"}, [1, 2]),
+        ({"param": "rate = 0.0001"}, [1]),
+        ({"param": ["rate>1e-5", "rate<5e-4"]}, [1]),
+        ({"param": "rate=fast"}, [3]),
+        ({"param": "loss!=huber"}, [2]),
+        ({"param": "double=True"}, [2]),
+        ({"param": "layers=[64,64]"}, [1]),
+        ({"param": "size>10"}, [5]),
+        ({"param": "x'; --=1"}, []),
+        ({"tag": "a"}, [3, 4]),
+        ({"tag": ["a", "β"]}, [3]),
+        ({"algorithm": "ppo"}, [4]),
+        ({"environment": ["pong", "DeepSea"]}, [4, 5]),
+        ({"task": "DeepSea(size=20)"}, [5]),
+        ({"status": "failed"}, [5]),
+        ({"experiment": 2}, [4]),
+        ({"q": "ε=50%"}, [3]),
+        ({"q": "%"}, [3]),
+        ({"q": "β"}, [3]),
+        ({"q": "OTHER pong"}, [4]),
+    ]:
+        assert found(api, **params) == expected, params
+
+
+def test_pages_follow_the_sort_with_missing_values_last(api, runs):
+    for sort, expected in [("-score", [3, 1, 2, 5, 4]), ("score", [2, 1, 3, 4, 5])]:
+        seen, params = [], {"sort": sort, "limit": 1}
+        while True:
+            page = api.get("/runs", params=params).json()
+            seen += [run["id"] for run in page["items"]]
+            if not page["next_cursor"]:
+                break
+            params["cursor"] = page["next_cursor"]
+        assert seen == expected
+
+
+def test_a_bad_search_names_its_field(api):
+    for params in [
+        {"sort": "scor"},
+        {"param": "rate"},
+        {"param": "a>b"},
+        {"cursor": "x"},
+        {"q": "\0"},
+    ]:
+        response = api.get("/runs", params=params)
+        assert response.status_code == 422
+        assert response.json()["errors"][0]["field"] == next(iter(params))
+
+
+def test_an_unchanged_poll_is_answered_with_304(api, runs):
+    headers = {"If-None-Match": api.get("/runs").headers["etag"]}
+    assert api.get("/runs", headers=headers).status_code == 304
+    api.patch("/runs/2", json={"label": "renamed"})
+    assert api.get("/runs", headers=headers).json()["items"][1]["label"] == "renamed"
