@@ -7,8 +7,13 @@ from fastapi_offline import FastAPIOffline
 
 import foray.tables  # noqa: F401
 from foray.catalog import routes as catalog
+from foray.comparisons import routes as comparisons
+from foray.experiments import logged_routes
 from foray.experiments import routes as experiments
+from foray.exports import routes as exports
 from foray.http_errors import handle_errors
+from foray.imports import routes as imports
+from foray.runs import point_routes, worker_routes
 from foray.runs import routes as runs
 from foray.schemas import ErrorOut
 from foray.services import Services
@@ -18,6 +23,12 @@ _ROUTERS = [
     catalog.router,
     experiments.router,
     runs.router,
+    point_routes.router,
+    logged_routes.router,
+    comparisons.router,
+    imports.router,
+    exports.router,
+    worker_routes.router,
 ]
 _ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorOut, "description": "What was wrong with the request"}

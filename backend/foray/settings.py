@@ -1,7 +1,7 @@
 """Settings, read from ``FORAY_*`` environment variables."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -28,6 +28,15 @@ class Settings(BaseSettings):
         60, gt=0, description="How long a worker may be silent before its run is queued again."
     )
     checkpoint_seconds: float = Field(600, gt=0, description="The time between checkpoints.")
+    require_tokens: bool = Field(
+        False, description="Ask for tokens on loopback too, as behind a reverse proxy."
+    )
+    public_url: str = Field(
+        "", description="The address that people open, where a proxy or container changes it."
+    )
+    log_format: Literal["text", "json"] = Field(
+        "text", description="`json` writes one object a line."
+    )
 
     @model_validator(mode="after")
     def _default_to_data_dir(self) -> Self:

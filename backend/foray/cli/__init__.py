@@ -5,6 +5,8 @@ import sys
 import typer
 from rich.console import Console
 
+from foray.cli import operate, remote
+from foray.cli.train import train
 from foray.errors import ForayError
 
 app = typer.Typer(
@@ -14,6 +16,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(operate.commands)
+app.add_typer(remote.commands)
+app.command()(train)
 
 
 def main() -> None:

@@ -21,6 +21,8 @@ class Run(Base):
     source: Mapped[Source] = mapped_column(Text)
     key: Mapped[str | None]
     """Recognises a logged or imported run when it comes again."""
+    fingerprint: Mapped[str | None]
+    """A digest of the points that an import gave it."""
     hidden: Mapped[bool] = mapped_column(default=False)
     """True while it is being imported, and once it is deleted."""
     deleted: Mapped[bool] = mapped_column(default=False, index=True)

@@ -1,0 +1,1 @@
+"""Reports that join runs, series and analysis."""

@@ -1,0 +1,5 @@
+"""REST for runs that are trained elsewhere."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["logging"])

@@ -1,0 +1,1 @@
+"""Experiments as archives that another Foray imports whole."""

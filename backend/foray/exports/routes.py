@@ -1,0 +1,5 @@
+"""REST for exports."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["exports"])

@@ -1,0 +1,1 @@
+"""Results from other tools: one reader per format, each giving the same records."""

@@ -1,0 +1,5 @@
+"""REST for imports."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["imports"])
