@@ -1,0 +1,91 @@
+"""What a comparison can be asked."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from foray.records import Phase
+from foray.runs.schemas import RunFilter
+from foray.schemas import Name, Phrase
+
+Axis = Literal["steps", "frames", "episodes", "time"]
+Band = Literal["ci", "std", "minmax", "none"]
+Goal = Literal["max", "min"]
+Format = Literal["json", "csv", "markdown", "latex"]
+Window = Annotated[int, Field(ge=1, le=100_000)]
+Position = Annotated[float, Field(ge=0, le=1e18, allow_inf_nan=False)]
+PerTask = Annotated[list[Phrase], Field(max_length=1_000)]
+
+
+class Selection(RunFilter):
+    """Which runs to compare, on what, and how they form lines."""
+
+    model_config = ConfigDict(validate_by_name=True)
+
+    metric: Name = Field("return", description="`return`, or the name of a metric.")
+    goal: Goal | None = Field(
+        None,
+        description="Whether more or less is better. By default less is better for a metric "
+        "whose name holds `regret` or `loss`.",
+    )
+    phase: Phase = Field("train", description="Whose episodes give the return.")
+    window: Window | None = Field(
+        None,
+        description="How many of the latest points a curve averages: by default 100 training "
+        "episodes, one evaluation, or one value of a metric.",
+    )
+    area_window: Window = Field(1, description="The window of the curve that areas lie under.")
+    until: PerTask = Field([], description="The latest horizon: `5000000` or `Pong:5000000`.")
+    floor: PerTask = Field([], description="The level that areas start from: `0` or `Pong:-21`.")
+    random: PerTask = Field([], description="The score that normalises to 0: `Hopper:18`.")
+    human: PerTask = Field([], description="The score that normalises to 1: `Hopper:3200`.")
+    pool: list[Phrase] = Field(
+        [], max_length=20, description="A task's parameter to treat as a seed, such as `mdp_seed`."
+    )
+    reduce: Literal["best", "mean"] | None = Field(
+        None, description="Turn each algorithm's settings into one line: the best, or their mean."
+    )
+    by: Phrase | None = Field(
+        None, description="Give one line per value of this parameter, the others at their best."
+    )
+    best_by: Literal["area", "score"] = Field("area", description="What makes a setting the best.")
+
+
+class CurvesQuery(Selection):
+    x: Axis | None = Field(
+        None,
+        description="By default steps, or frames where runs differ in frames per step. "
+        "Time is in seconds.",
+    )
+    band: Band = Field(
+        "ci", description="Student's 95% interval, ±1 standard deviation, the range, or none."
+    )
+    from_: Position | None = Field(None, alias="from", description="The start of the x range.")
+    to: Position | None = Field(None, description="The end of the x range.")
+    points: int = Field(400, ge=10, le=5_000, description="The most points in a curve.")
+    runs: bool = Field(False, description="Also give each run's own curve.")
+
+
+class ComparisonQuery(Selection):
+    baseline: Phrase | None = Field(
+        None, description="A label. By default DDQN, else DQN, else the first."
+    )
+
+
+class TableQuery(ComparisonQuery):
+    format: Format = "json"
+    table: Literal["rows", "aggregates"] = Field(
+        "rows", description="Which table a format other than JSON gives."
+    )
+
+
+class PaperQuery(ComparisonQuery):
+    format: Format = "json"
+    table: Literal["scores", "ratios"] = Field(
+        "scores", description="Which a format other than JSON gives: the paper's Table 2 or 3."
+    )
+    published: bool = Field(True, description="Put the paper's values beside the runs'.")
+
+
+class ParametersQuery(Selection):
+    format: Format = "json"

@@ -1,0 +1,222 @@
+"""Comparisons as REST and the pages receive them. docs/statistics.md defines each figure."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from foray.comparisons.queries import Axis, Band, Goal
+from foray.records import Note
+
+Values = list[float | None]
+"""Null marks a point with no finite value."""
+Unit = Literal["steps", "frames"]
+
+
+class Estimate(BaseModel):
+    """A value and its 95% interval. One seed gives no interval."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Levels(BaseModel):
+    """A task's reference returns, where known."""
+
+    human: float | None = Field(None, description="What SC and the human ratio use.")
+    random: float | None = None
+    ddqn_plus: float | None = None
+    optimal: float | None = None
+
+
+class TaskOut(BaseModel):
+    task: str
+    environment: str
+    unit: Unit = Field(description="Frames, if the task's runs differ in frames per step.")
+    horizon: int | None = Field(description="Null until a run has data.")
+    horizon_run_id: int | None = Field(description="The run that ends there. Null under `until`.")
+    horizon_label: str | None
+    floor: float | None
+    levels: Levels
+    normalised_from: float | None = Field(description="The score that normalises to 0.")
+    normalised_to: float | None = Field(description="The score that normalises to 1.")
+    notes: list[Note]
+
+
+class Report(BaseModel):
+    """What every answer says of the runs behind it."""
+
+    metric: str
+    goal: Goal
+    labels: list[str] = Field(description="Every line's label, in a stable order.")
+    tasks: list[TaskOut]
+    warnings: list[Note]
+
+
+class RunCurve(BaseModel):
+    run_id: int
+    seed: int | None
+    x: list[float]
+    y: Values
+
+
+class Curve(BaseModel):
+    task: str
+    label: str
+    algorithm: str
+    run_ids: list[int]
+    provisional: bool
+    axis: Axis
+    window: int
+    x: list[float]
+    mean: Values
+    low: Values
+    high: Values
+    seeds: list[int] = Field(description="How many runs reach each point.")
+    runs: list[RunCurve] = Field(description="Empty unless `runs` is asked for.")
+    notes: list[Note]
+
+
+class Curves(Report):
+    band: Band
+    items: list[Curve]
+    next_cursor: None = None
+
+
+class SampleComplexity(BaseModel):
+    steps: float | None = Field(description="The median. Null unless most runs reach the level.")
+    reached: int = Field(description="How many of the row's runs reach it.")
+
+
+class Row(BaseModel):
+    task: str
+    environment: str
+    label: str
+    algorithm: str
+    run_ids: list[int]
+    provisional: bool
+    horizon: int | None
+    setting: dict[str, Any] = Field({}, description="What `reduce=best` or `by` chose.")
+    score: Estimate | None = None
+    mean_return: Estimate | None = None
+    auppr: Estimate | None = None
+    score_ratio: Estimate | None = None
+    human_ratio: Estimate | None = None
+    ddqn_plus_ratio: Estimate | None = None
+    normalised_score: Estimate | None = None
+    sc: SampleComplexity | None = None
+    sc_plus: SampleComplexity | None = None
+    notes: list[Note] = []
+
+
+class Aggregate(BaseModel):
+    label: str
+    tasks: list[str] = Field(description="The tasks that every aggregated label has.")
+    auppr_tasks: list[str] = Field(description="Those of them behind the AuPPr figures.")
+    normalised_tasks: list[str] = Field(description="Those behind the other figures.")
+    auppr_mean: Estimate | None = None
+    auppr_median: Estimate | None = None
+    auppr_geometric_mean: Estimate | None = None
+    iqm: Estimate | None = None
+    median: Estimate | None = None
+    mean: Estimate | None = None
+    optimality_gap: Estimate | None = None
+    probability_of_improvement: Estimate | None = Field(None, description="Over the baseline.")
+    notes: list[Note] = []
+
+
+class Comparison(Report):
+    baseline: str | None
+    rows: list[Row]
+    aggregates: list[Aggregate]
+
+
+class Area(BaseModel):
+    """The mean curve that an area lies under, as the mean height of equal slices."""
+
+    task: str
+    label: str
+    x: list[float] = Field(description="The slices' edges, from 0 to the horizon.")
+    y: Values = Field(description="One fewer than `x`.")
+    area: float | None = Field(description="Between the curve and the task's floor.")
+
+
+class Areas(Report):
+    baseline: str | None
+    items: list[Area]
+
+
+class Trace(BaseModel):
+    """An estimate at each `x`."""
+
+    label: str
+    task: str | None = None
+    x: list[float]
+    value: Values
+    low: Values
+    high: Values
+
+
+class Progress(Report):
+    baseline: str | None
+    axis: Literal["steps", "frames", "share"] = Field(
+        description="The x of the figures across tasks: a share of each task's horizon, "
+        "if horizons differ. A task's own traces are in its unit."
+    )
+    auppr: list[Trace] = Field(description="Per task and label, as the horizon grows.")
+    auppr_median: list[Trace] = Field(description="Per label, the median of that over tasks.")
+    auppr_tasks: list[str]
+    iqm: list[Trace] = Field(description="Per label, of normalised scores.")
+    normalised_tasks: list[str]
+
+
+class Profiles(Report):
+    normalised_tasks: list[str]
+    items: list[Trace] = Field(description="The share of runs whose normalised score is above x.")
+
+
+class Sweep(BaseModel):
+    """An algorithm's result on a task at each value of one parameter, the others at their best."""
+
+    task: str
+    algorithm: str
+    parameter: str
+    values: list[Any]
+    score: list[Estimate | None]
+    mean_return: list[Estimate | None]
+    settings: list[dict[str, Any]]
+    run_ids: list[list[int]]
+
+
+class Sensitivity(Report):
+    parameters: list[str] = Field(description="Those that vary within an algorithm.")
+    items: list[Sweep]
+
+
+Cell = Estimate | float | int | str | None
+
+
+class Column(BaseModel):
+    name: str
+    kind: Literal["text", "number", "ratio", "steps"] = "text"
+    published: bool = Field(False, description="Whether its values are a paper's, not the runs'.")
+
+
+class Table(BaseModel):
+    title: str
+    columns: list[Column]
+    rows: list[list[Cell]]
+    notes: list[str] = []
+
+
+class PaperTables(Report):
+    baseline: str | None
+    scores: Table = Field(description="As the BDQN paper's Table 2.")
+    ratios: Table = Field(description="As its Table 3.")
+
+
+class Parameters(Report):
+    table: Table = Field(description="A row per parameter that differs, a column per label.")
+    varied: list[str] = Field(description="What `by` can take.")
+    poolable: list[str] = Field(description="What `pool` can take.")
+    metrics: list[str] = Field(description="What `metric` can take.")
