@@ -19,6 +19,7 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from foray.catalog.registry import get_algorithm
 from foray.catalog.resolve import resolve_run, resolve_task
 from foray.catalog.tasks import task_name
 from foray.errors import Conflict, ForayError, InvalidInput
@@ -64,6 +65,8 @@ def train(
     )
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise InvalidInput(f"expected auto, cpu, cuda or cuda:N, not {device!r}", field="--device")
+    if device.startswith("cuda") and not get_algorithm(spec.algorithm).uses_gpu:
+        raise InvalidInput(f"{spec.algorithm} runs on the CPU only", field="--device")
     recorder = _open_folder(out or _free_folder(spec), spec)
     info = recorder.info
     try:

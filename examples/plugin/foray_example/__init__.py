@@ -1,0 +1,1 @@
+"""An example plug-in for Foray: tabular Q-learning, and a corridor to walk."""
