@@ -1,0 +1,5 @@
+"""The imports page."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,98 @@
+"""Turning templates into responses."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote, unquote, urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from foray.catalog.tasks import spell
+from foray.version import __version__
+from foray_frontend import formats
+
+_NOTICE_COOKIE = "foray_notice"
+
+
+def link(path: str, query: Mapping[str, Any] | None = None, **more: Any) -> str:
+    """`path` with a query. A list repeats its key, and None or "" leaves the key out."""
+    given = {key: value for key, value in {**(query or {}), **more}.items() if value is not None}
+    text = urlencode({key: value for key, value in given.items() if value != ""}, doseq=True)
+    return f"{path}?{text}" if text else path
+
+
+def relink(request: Request, **changes: Any) -> str:
+    """The request's own address, with some keys of its query replaced."""
+    query = {key: request.query_params.getlist(key) for key in request.query_params}
+    return link(request.url.path, query, **changes)
+
+
+def static(name: str) -> str:
+    return f"/static/{name}?v={__version__}"
+
+
+templates = Environment(
+    loader=PackageLoader("foray_frontend"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.globals.update(link=link, relink=relink, static=static, version=__version__)
+templates.filters.update(
+    ago=formats.ago,
+    compact=formats.compact,
+    duration=formats.duration,
+    percent=formats.percent,
+    plural=formats.plural,
+    size=formats.size,
+    spell=spell,
+)
+
+
+def from_htmx(request: Request) -> bool:
+    return "hx-request" in request.headers
+
+
+def render(
+    request: Request,
+    template: str,
+    context: Mapping[str, Any] | None = None,
+    *,
+    status: int = 200,
+    headers: Mapping[str, str] | None = None,
+) -> HTMLResponse:
+    """Besides `context`, a template sees `request`, `caller`, `read_only` and `notice`."""
+    notice = "" if from_htmx(request) else unquote(request.cookies.get(_NOTICE_COOKIE, ""))
+    html = templates.get_template(template).render(
+        context or {},
+        request=request,
+        caller=getattr(request.state, "caller", None),
+        read_only=getattr(request.state, "read_only", False),
+        notice=notice,
+    )
+    response = HTMLResponse(html, status, headers)
+    if notice:
+        response.delete_cookie(_NOTICE_COOKIE)
+    return response
+
+
+def redirect(request: Request, url: str, notice: str = "") -> Response:
+    """Send the browser on after a change. The next page shows `notice` once."""
+    if from_htmx(request):
+        response = Response(headers={"HX-Redirect": url})
+    else:
+        response = RedirectResponse(url, 303)
+    if notice:
+        response.set_cookie(_NOTICE_COOKIE, quote(notice[:300], safe=""), 30, httponly=True)
+    return response
+
+
+def error_page(request: Request, status: int, message: str) -> Response:
+    """A script's request gets the bare message, which the open page shows in place."""
+    if from_htmx(request):
+        return PlainTextResponse(message, status)
+    context = {"status": status, "title": HTTPStatus(status).phrase, "message": message}
+    return render(request, "error.html", context, status=status)

@@ -1,0 +1,79 @@
+// What every page shares: live regions, dialogs, menus and the display of failed requests.
+"use strict";
+
+const toast = document.getElementById("toast");
+const LOST = "The server is not answering. This page will catch up when it does.";
+let toastTimer;
+
+function say(message, { lasting = false } = {}) {
+  toast.textContent = message;
+  clearTimeout(toastTimer);
+  if (message && !lasting) toastTimer = setTimeout(() => say(""), 8000);
+}
+say(toast.textContent);
+
+// A morph patches the page in place. It must leave alone whatever the reader has changed.
+const kept = (node) => node instanceof Element && node.matches("[data-keep], dialog[open]");
+Object.assign(Idiomorph.defaults.callbacks, {
+  beforeNodeMorphed: (old, fresh) => !(kept(old) && old.id === fresh.id),
+  beforeAttributeUpdated: (name, node) =>
+    name !== "open" && !(["value", "checked", "selected"].includes(name) && node.closest("[data-live]")),
+});
+
+document.addEventListener("htmx:beforeRequest", (event) => {
+  const source = event.detail.elt;
+  if (document.hidden && source.matches("[data-live]")) event.preventDefault();
+  for (const stale of source.querySelectorAll("[data-refusal]")) stale.remove();
+});
+
+document.addEventListener("htmx:beforeSwap", (event) => {
+  // A form that comes back with its errors marked is content, though its status says 422.
+  const { xhr } = event.detail;
+  if (xhr.status === 422 && xhr.getResponseHeader("Content-Type")?.startsWith("text/html")) {
+    event.detail.shouldSwap = true;
+    event.detail.isError = false;
+  }
+  if (toast.textContent === LOST) say("");
+});
+
+document.addEventListener("htmx:sendError", () => say(LOST, { lasting: true }));
+
+document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
+  // The session has ended or the thing was deleted, and the full page says which.
+  if (elt.matches("[data-live]") && [401, 404].includes(xhr.status)) return location.reload();
+  const isText = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  const message = (isText && xhr.responseText) || `The server answered ${xhr.status}.`;
+  if (elt.matches("dialog form")) refuse(elt, message);
+  else say(message);
+});
+
+// The server writes "field: cause", so the cause can stand beside that field.
+function refuse(form, message) {
+  const [, name, cause] = message.match(/^(\w+)[^: ]*: (.*)/s) ?? [];
+  const control = name && form.elements.namedItem(name);
+  const field = control instanceof Element && control.closest(".field");
+  const note = Object.assign(document.createElement("p"), { className: "error", role: "alert" });
+  note.textContent = field ? cause : message;
+  note.dataset.refusal = "";
+  if (!field) return form.lastElementChild.before(note);
+  field.append(note);
+  control.focus();
+}
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu === except;
+}
+
+document.addEventListener("click", ({ target }) => {
+  closeMenus(target.closest("a, button") ? null : target.closest("details.menu"));
+  const opener = target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+  if (target.closest("[data-closes]")) target.closest("dialog").close();
+  if (target === toast) say("");
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  if (key !== "Escape") return;
+  document.activeElement.closest("details.menu[open]")?.querySelector("summary").focus();
+  closeMenus(null);
+});

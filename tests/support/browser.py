@@ -1,0 +1,97 @@
+"""A real browser, and the application on a thread for it to open."""
+
+import shutil
+import socket
+import threading
+from contextlib import contextmanager
+
+import pytest
+import uvicorn
+from playwright.sync_api import expect, sync_playwright
+
+from foray.cli.application import create_app
+from tests.support.servers import require, wait_for
+
+PATIENCE_MS = 60_000
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-sync",
+    "--no-pings",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@contextmanager
+def serving(app):
+    """Serve `app` on a free loopback port, and give its address."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=2))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        wait_for(lambda: server.started, what="the server")
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def launched():
+    program = require(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=_OFFLINE)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+@contextmanager
+def opened(browser, url, **options):
+    """A page whose paths start at `url`. It fails on leaving if a script or the server failed."""
+    options = {"viewport": {"width": 1360, "height": 900}, "reduced_motion": "reduce", **options}
+    context = browser.new_context(base_url=url, **options)
+    context.set_default_timeout(PATIENCE_MS)
+    page, faults = context.new_page(), []
+
+    def heard(message):
+        # Chromium and htmx log every refused request, and tests provoke those on purpose.
+        refusal = "status of 4" in message.text or "Response Status Error Code 4" in message.text
+        missing_file = "/static/" in message.location["url"] and "status of" in message.text
+        if message.type == "error" and (missing_file or not refusal):
+            faults.append(f"{message.text} ({message.location['url']})")
+
+    page.on("console", heard)
+    page.on("pageerror", lambda error: faults.append(error.stack))
+    try:
+        yield page
+    finally:
+        found = list(faults)
+        context.close()
+    assert not found, f"the browser reported: {found}"
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """Playwright holds its thread's event loop, so it is not left open for other modules."""
+    with launched() as browser:
+        yield browser
+
+
+@pytest.fixture
+def site(services):
+    """The application's address. No dispatcher or worker runs."""
+    with serving(create_app(services)) as url:
+        yield url
+
+
+@pytest.fixture
+def page(chromium, site):
+    with opened(chromium, site) as page:
+        yield page
