@@ -162,3 +162,14 @@ def test_linear_run_loads_no_torch_emulator_or_service():
 def test_versions_name_what_results_depend_on():
     assert versions()["numpy"] == np.__version__
     assert {"foray", "python", "torch", "gymnasium", "ale-py"} <= set(versions())
+
+
+def test_deep_sea_is_solved_once_under_nine_in_ten_episodes_missed_the_reward():
+    run = {"environment_params": {"size": 5}, "episodes": 100}
+    memory = train_with_restarts("linear_psrl", "DeepSea", preset="backup", every=111, **run)
+    episodes = np.arange(1, 101)
+    missed = np.cumsum([episode.return_ < 0.9 for episode in memory.episodes]) / episodes
+    first = episodes[missed < 0.9][0]
+    assert 1 < first < 100
+    np.testing.assert_array_equal(memory.series("episodes_to_solve"), np.minimum(episodes, first))
+    np.testing.assert_array_equal(memory.series("solved"), episodes >= first)

@@ -17,6 +17,7 @@ from foray_worker.envs.finite import model_of
 from foray_worker.envs.streams import Finished
 from foray_worker.training.evaluation import Evaluation
 from foray_worker.training.exact import Exact
+from foray_worker.training.solving import Solving
 
 _AGENT, _ENVIRONMENT, _EVALUATION = range(3)
 
@@ -55,6 +56,7 @@ class Trainer:
         )
         self.agent: Agent = resolve_name(resolved.entry.factory)(resolved.params, context)
         self._exact = Exact(model, self.agent, spec.budget, recorder) if model else None
+        self._solving = Solving(recorder) if task.entry.family == "deep_sea" else None
         self._evaluation = Evaluation(
             self.agent, lambda: open_streams(task, spec.seed), self._seed(_EVALUATION)
         )
@@ -113,6 +115,8 @@ class Trainer:
         for episode in finished:
             self._record(episode, self.episodes, "train")
             self.episodes += 1
+        if self._solving and finished:
+            self._solving.observe(finished, self.step, self.episodes)
         if exact and (finished or self._share_used() == 1):
             exact.record_maps_if_due(self.step, self.episodes)
 
@@ -131,6 +135,8 @@ class Trainer:
         parts = {"agent": self.agent.snapshot(), "streams": self._streams.snapshot()}
         if self._exact:
             parts["exact"] = self._exact.snapshot()
+        if self._solving:
+            parts["solving"] = self._solving.snapshot()
         counts = {
             "step": self.step,
             "episodes": self.episodes,
@@ -156,6 +162,8 @@ class Trainer:
         self.agent.restore(_part(snapshot, "agent"))
         if self._exact:
             self._exact.restore(_part(snapshot, "exact"))
+        if self._solving:
+            self._solving.restore(_part(snapshot, "solving"))
         if not self._streams.restore(_part(snapshot, "streams")):
             self._streams.reset(self._seed(_ENVIRONMENT, self.step))
             self.agent.abandon_episodes()

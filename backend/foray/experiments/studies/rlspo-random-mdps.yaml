@@ -1,0 +1,38 @@
+title: RLSPO and OPPO on random MDPs
+description: >-
+  The RLSPO paper's Figure 3, by exact regret, pooled over four MDPs. The small size runs each
+  algorithm's tuned setting. The full one runs a grid on five seeds, so its Grid tab gives Figure 4.
+view:
+  metric: regret
+  goal: min
+  pool: [mdp_seed]
+  reduce: best
+  x: episodes
+  band: std
+sizes:
+  small:
+    cost: 16 runs. About two minutes on one core.
+    launch:
+      agents:
+        - {algorithm: rlspo}
+        - {algorithm: oppo}
+        - {algorithm: oppo, label: oppo without bonus, params: {bonus_scale: 0, learning_rate: 0.03}}
+        - {algorithm: pomd}
+      environments: &mdps
+        - {name: RandomMDP, grid: {mdp_seed: [0, 1, 2, 3]}}
+      seeds: [0]
+      episodes: 1000
+  full:
+    cost: 960 runs. About two hours on one core.
+    launch:
+      agents:
+        - algorithm: rlspo
+          grid: {transition_variance: [0.001, 0.01, 0.1, 1, 10], learning_rate: &rates [0.03, 0.1, 0.3]}
+        - algorithm: oppo
+          grid: {bonus_scale: [0.001, 0.01, 0.1, 1, 10], learning_rate: *rates}
+        - {algorithm: oppo, label: oppo without bonus, preset: no_bonus, grid: {learning_rate: *rates}}
+        - algorithm: pomd
+          grid: {bonus_scale: [0.000003, 0.00003, 0.0003, 0.003, 0.03], learning_rate: *rates}
+      environments: *mdps
+      seeds: [0, 1, 2, 3, 4]
+      episodes: 1000

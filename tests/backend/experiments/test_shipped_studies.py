@@ -1,0 +1,50 @@
+import re
+
+import pytest
+
+from foray.comparisons.queries import ComparisonQuery, CurvesQuery
+from foray.experiments.planning import plan_cells, plan_settings
+from foray.experiments.studies import studies
+
+
+def cells_of(name, size):
+    launch = studies()[name].sizes[size].launch
+    settings = plan_settings(launch.environments, launch.budget)
+    return plan_cells(launch.agents, settings, len(launch.seeds)) * len(launch.seeds)
+
+
+def steps_of(cells):
+    budgets = [(cell.setting.budget, cell.setting.task.facts.horizon) for cell in cells]
+    return sum(budget.steps or budget.episodes * horizon for budget, horizon in budgets)
+
+
+@pytest.mark.parametrize("size", ["small", "full"])
+@pytest.mark.parametrize("name", studies())
+def test_study_expands_into_the_work_that_its_cost_states(name, size):
+    study, cells = studies()[name], cells_of(name, size)
+    labels = {cell.label for cell in cells}
+    assert study.view.get("baseline", cells[0].label) in labels
+    cost = study.sizes[size].cost
+    if stated := re.match(r"([\d,]+) runs", cost):
+        assert len(cells) == int(stated[1].replace(",", ""))
+    if stated := re.match(r"([\d.]+)(k|M| billion) steps", cost):
+        unit = {"k": 1e3, "M": 1e6, " billion": 1e9}[stated[2]]
+        assert steps_of(cells) == pytest.approx(float(stated[1]) * unit, rel=0.03)
+
+
+@pytest.mark.parametrize("name", studies())
+def test_studys_view_is_a_valid_query(name):
+    view = studies()[name].view
+    known = set()
+    for model in CurvesQuery, ComparisonQuery:
+        model.model_validate({key: view[key] for key in view if key in model.model_fields})
+        known |= set(model.model_fields)
+    assert set(view) - known <= {"view", "log", "singles", "line", "published"}
+
+
+def test_full_atari_study_has_the_papers_games():
+    cells = cells_of("bdqn-atari", "full")
+    assert {cell.setting.name for cell in cells if "paper" in cell.setting.task.entry.sets} == {
+        cell.setting.name for cell in cells
+    }
+    assert len({cell.setting.name for cell in cells}) == 15
