@@ -75,7 +75,7 @@ class DeepParams(AgentParams):
     )
     precision: Literal["float32", "bfloat16"] = Field(
         "float32",
-        description="Arithmetic of gradient steps. bfloat16 changes results, and is faster only "
+        description="Arithmetic of the feature network. bfloat16 changes results, and is faster only "
         "on hardware made for it.",
     )
     compress_replay: bool = Field(

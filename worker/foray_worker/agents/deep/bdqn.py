@@ -86,10 +86,9 @@ class BDQN(DeepAgent[BDQNParams]):
         features = self.online.features(self.online.inputs(observations))
         return torch.bmm(self.acting, features.unsqueeze(2)).squeeze(2)
 
-    def _regression(self, batch: Batch, *noise: Tensor) -> tuple[Tensor, Tensor]:
-        targets = self._targets(batch)
-        features = self.learning.features(self.online.inputs(batch.observations))
-        return linear(features, self._predicting).gather(1, batch.actions), targets
+    def _backpropagate(self, batch: Batch, features: Tensor, *noise: Tensor) -> Tensor:
+        values = linear(features, self._predicting)
+        return self._slopes(values, batch.actions, self._targets(batch)).mm(self._predicting)
 
     def _targets(self, batch: Batch, *, double: bool = True) -> Tensor:
         following = self.online.inputs(batch.next_observations)

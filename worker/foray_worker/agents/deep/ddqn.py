@@ -42,11 +42,10 @@ class DDQN(DeepAgent[DDQNParams]):
     def _acting_values(self, observations: Tensor, *noise: Tensor) -> Tensor:
         return self.online(self.online.inputs(observations))
 
-    def _regression(self, batch: Batch, *noise: Tensor) -> tuple[Tensor, Tensor]:
-        following = self.online.inputs(batch.next_observations)
+    def _backpropagate(self, batch: Batch, features: Tensor, *noise: Tensor) -> Tensor:
+        following, head = self.online.inputs(batch.next_observations), self.online.head
         targets = double_q(batch, self.online(following), self.target(following))
-        values = self.learning(self.online.inputs(batch.observations))
-        return values.gather(1, batch.actions), targets
+        return head.backward(features, self._slopes(head(features), batch.actions, targets))
 
     def _report(self) -> None:
         super()._report()

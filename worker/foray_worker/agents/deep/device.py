@@ -75,7 +75,8 @@ class Graphed:
 
     def __call__(self, *arrays: NDArray[Any]) -> Tensor:
         if self._on_cpu:
-            return self._function(*map(torch.from_numpy, arrays))
+            with torch.inference_mode():
+                return self._function(*map(torch.from_numpy, arrays))
         if self._inputs:
             for tensor, array in zip(self._inputs, arrays, strict=True):
                 overwrite(tensor, array)

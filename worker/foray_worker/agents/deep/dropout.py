@@ -22,7 +22,7 @@ class DropoutDDQN(DeepAgent[DropoutParams]):
         features = self.online.features(self._inputs(observations))
         mask = upload(self._mask(len(observations), rng), self.torch_device)
         mask_variance = self.params.dropout / (1 - self.params.dropout)
-        variance = features.square() @ self.online.tensors["head.weight"].square().T * mask_variance
+        variance = features.square() @ self.online.head.weight.square().T * mask_variance
         return Beliefs(
             floats(self.online.head(features)),
             floats(variance.sqrt()),
@@ -45,9 +45,9 @@ class DropoutDDQN(DeepAgent[DropoutParams]):
     def _update_noise(self) -> tuple[NDArray[Any], ...]:
         return (self._mask(self.params.batch_size, self.rng),)
 
-    def _regression(self, batch: Batch, *noise: Tensor) -> tuple[Tensor, Tensor]:
+    def _backpropagate(self, batch: Batch, features: Tensor, *noise: Tensor) -> Tensor:
         (mask,) = noise
-        following = self.online.inputs(batch.next_observations)
+        following, head = self.online.inputs(batch.next_observations), self.online.head
         targets = double_q(batch, self.online(following), self.target(following))
-        features = self.learning.features(self.online.inputs(batch.observations))
-        return self.learning.head(features * mask).gather(1, batch.actions), targets
+        kept = features * mask
+        return head.backward(kept, self._slopes(head(kept), batch.actions, targets)).mul_(mask)

@@ -2,15 +2,13 @@
 
 import json
 from abc import abstractmethod
-from contextlib import nullcontext
-from math import inf, isfinite
+from math import isfinite
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from foray.catalog.algorithms.deep_params import DeepParams
 from foray.records import Arrays, Floats, Integers, Metric
@@ -31,15 +29,12 @@ from foray_worker.agents.deep.replay import Batch, Replay
 P = TypeVar("P", bound=DeepParams)
 
 _PROBES = 128
-_BATCH_POWERS = {"sum": 1, "mean": 0, "mean_twice": -1}
+_DIVISIONS = {"sum": 0, "mean": 1, "mean_twice": 2}
 
 
 def double_q(batch: Batch, choosing: Tensor, valuing: Tensor) -> Tensor:
-    """r + γ·valuing[argmax choosing], over the last axis (van Hasselt et al., 2016, Eq. 4).
-
-    [batch, actions] values give [batch, 1], and [batch, heads, actions] give [batch, heads].
-    """
-    following = valuing.gather(-1, choosing.argmax(-1, keepdim=True)).flatten(1)
+    """r + γ·valuing[argmax choosing], as [batch, 1] (van Hasselt et al., 2016, Eq. 4)."""
+    following = valuing.gather(-1, choosing.argmax(-1, keepdim=True))
     return torch.addcmul(batch.rewards, batch.discounts, following)
 
 
@@ -49,7 +44,7 @@ class DeepAgent(Agent, Generic[P]):
     All randomness comes from one NumPy generator, so a run can move between kinds of device.
     """
 
-    def __init__(self, params: P, context: Context, outputs: int) -> None:
+    def __init__(self, params: P, context: Context, outputs: int, heads: int | None = None) -> None:
         torch.set_num_threads(context.threads)
         self.params = params
         self.context = context
@@ -59,20 +54,18 @@ class DeepAgent(Agent, Generic[P]):
         self.rng = np.random.default_rng(context.seed)
         self.steps = 0
         self.replay = Replay(params, context.facts, context.streams, self.torch_device)
-        self.online = self._create_network(outputs)
-        self.target = self.online.clone()
-        self.learning = self.online.tracked()
+        self.online, self.target = self._network(outputs), self._network(outputs)
+        self.online.randomise(self.rng)
+        self.target.copy_from(self.online)
         self.probes = torch.empty(0)
         """Observations from the warm-up, on which statistics are measured."""
 
-        trained = {n: t for n, t in self.learning.tensors.items() if t.requires_grad}
-        self._trained = list(trained.values())
         self._optimizer = OPTIMIZERS[params.optimizer](
-            params, {name: self.online.tensors[name] for name in trained}
+            params, self.online.weights, self.online.gradient
         )
-        scale = float(params.batch_size ** _BATCH_POWERS[params.loss_reduction])
-        self._loss_scale = torch.tensor(scale, device=self.torch_device)
-        self._loss_sum = torch.zeros(1, device=self.torch_device)
+        self._loss_scale = params.batch_size ** -_DIVISIONS[params.loss_reduction] / (heads or 1)
+        shape = (params.batch_size, 1) if heads is None else (heads, params.batch_size, 1)
+        self._losses = torch.zeros(shape, device=self.torch_device)
         self._updates = 0
         self._learn_from = params.warmup_steps
         self._update = Graphed(self._gradient_step, self.torch_device)
@@ -83,7 +76,7 @@ class DeepAgent(Agent, Generic[P]):
         self.training_tensors = {
             **prefixed("target", self.target.tensors),
             **prefixed("optimizer", self._optimizer.state),
-            "loss_sum": self._loss_sum,
+            "losses": self._losses,
         }
 
     @abstractmethod
@@ -95,14 +88,14 @@ class DeepAgent(Agent, Generic[P]):
         """What `_values` returns, computed on the device."""
 
     @abstractmethod
-    def _regression(self, batch: Batch, *noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Predictions made by `learning`, and their targets."""
+    def _backpropagate(self, batch: Batch, features: Tensor, *noise: Tensor) -> Tensor:
+        """Pass `_slopes` back through the head, and return the loss's slopes at `features`."""
 
     @abstractmethod
     def beliefs(self, observations: Observations, rng: np.random.Generator) -> Beliefs: ...
 
     def _update_noise(self) -> tuple[NDArray[Any], ...]:
-        """Random arrays for one call of `_regression`."""
+        """Random arrays for one call of `_backpropagate`."""
         return ()
 
     def _after_step(self, transitions: Transitions) -> None:
@@ -151,6 +144,7 @@ class DeepAgent(Agent, Generic[P]):
     def load_weights(self, arrays: Arrays) -> None:
         """Take on what `weights` gave."""
         _load(self.policy_tensors, arrays)
+        self.online.refresh()
 
     def snapshot(self) -> Snapshot:
         replay = self.replay.snapshot()
@@ -173,7 +167,9 @@ class DeepAgent(Agent, Generic[P]):
         self.steps, self._updates = state["steps"], state["updates"]
         self._learn_from = state["learn_from"]
         self.rng.bit_generator.state = json.loads(state["rng"])
-        _load(self.policy_tensors | self.training_tensors, snapshot.arrays)
+        self.load_weights(snapshot.arrays)
+        _load(self.training_tensors, snapshot.arrays)
+        self.target.refresh()
         self.probes = torch.tensor(snapshot.arrays["probes"], device=self.torch_device)
         self.replay.restore(Snapshot(state["replay"], chunks=snapshot.chunks))
         if self.steps and not snapshot.chunks:
@@ -184,9 +180,9 @@ class DeepAgent(Agent, Generic[P]):
                 f"learning paused for {self.params.warmup_steps:,} steps while it refilled.",
             )
 
-    def _create_network(self, outputs: int) -> Network:
+    def _network(self, outputs: int) -> Network:
         shape = self.context.facts.observation_shape
-        return Network.create(self.params, shape, outputs, self.rng, self.torch_device)
+        return Network(self.params, shape, outputs, self.torch_device)
 
     def _times_due(self, period: int) -> int:
         """How many multiples of `period` the last step of all streams passed."""
@@ -210,22 +206,23 @@ class DeepAgent(Agent, Generic[P]):
         return self.replay.unpack(*(upload(a, self.torch_device) for a in self.replay.pack(rows)))
 
     def _gradient_step(self, frames: Tensor, outcomes: Tensor, *noise: Tensor) -> Tensor:
-        params = self.params
-        with (
-            torch.autocast(self.torch_device.type, torch.bfloat16, cache_enabled=False)
-            if params.precision == "bfloat16"
-            else nullcontext()
-        ):
-            predictions, targets = self._regression(self.replay.unpack(frames, outcomes), *noise)
-            loss = functional.huber_loss(
-                predictions, targets, delta=1.0 if params.loss == "huber" else inf
-            )
-        gradients = torch.autograd.grad(loss, self._trained, self._loss_scale)
-        self._optimizer.step([gradient.contiguous() for gradient in gradients])
-        return self._loss_sum.add_(loss.detach())
+        batch, online = self.replay.unpack(frames, outcomes), self.online
+        features = online.trace(online.inputs(batch.observations))
+        online.backward(self._backpropagate(batch, features, *noise))
+        self._optimizer.step()
+        online.refresh()
+        return self._losses
+
+    def _slopes(self, values: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
+        """The loss's gradient with respect to `values`, of which `actions` were taken."""
+        errors = values.gather(-1, actions).sub_(targets)
+        slopes = errors.clamp(-1, 1) if self.params.loss == "huber" else errors
+        # Half the squared error where the slope is the error, and Huber's line elsewhere.
+        self._losses.addcmul_(slopes, errors.sub(slopes, alpha=0.5))
+        return torch.zeros_like(values).scatter_(-1, actions, slopes * self._loss_scale)
 
     def _diverged(self) -> TrainingDiverged:
-        loss = self._loss_sum.item()
+        loss = self._losses.mean().item()
         cause = (
             "the action values are no longer finite" if isfinite(loss) else f"the loss is {loss}"
         )
@@ -239,11 +236,11 @@ class DeepAgent(Agent, Generic[P]):
 
     def _report(self) -> None:
         if self._updates:
-            loss = self._loss_sum.item() / self._updates
+            loss = self._losses.mean().item() / self._updates
             if not isfinite(loss):
                 raise self._diverged()
             self._log("loss", loss)
-            self._loss_sum.zero_()
+            self._losses.zero_()
             self._updates = 0
         features = self.online.features(self.online.inputs(self.probes))
         self._log("features/live_share", features.any(dim=0).float().mean().item())

@@ -1,4 +1,4 @@
-"""Optimisers that step all weights at once, in place, and never wait for the device."""
+"""Optimisers that step one flat tensor of weights in place, and never wait for the device."""
 
 from abc import ABC, abstractmethod
 
@@ -7,47 +7,48 @@ from torch import Tensor
 
 from foray.catalog.algorithms.deep_params import DeepParams
 
+# The fused kernel gives a GPU one block of threads for each tensor or 65,536 of its values.
+_GPU_PIECES = 32
+
 
 class Optimizer(ABC):
-    def __init__(self, params: DeepParams, weights: dict[str, Tensor]) -> None:
-        self.state: dict[str, Tensor] = {}
+    def __init__(self, params: DeepParams, weights: Tensor, gradient: Tensor) -> None:
+        self.state = {"mean": torch.zeros_like(weights), "square": torch.zeros_like(weights)}
         self._params = params
-        self._names = list(weights)
-        self._weights = list(weights.values())
+        self._weights = weights
+        self._gradient = gradient
 
-    def step(self, gradients: list[Tensor]) -> None:
-        """Descend. `gradients` are in the order of the weights, and may be overwritten."""
+    def step(self) -> None:
         if limit := self._params.max_gradient_norm:
-            norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
-            torch._foreach_div_(gradients, norm.div_(limit).clamp_(min=1))
-        self._descend(gradients)
+            norm = self._gradient.dot(self._gradient).sqrt_()
+            self._gradient.mul_(limit / norm.clamp_min_(limit))
+        self._descend()
 
     @abstractmethod
-    def _descend(self, gradients: list[Tensor]) -> None: ...
-
-    def _zeros(self, kind: str) -> list[Tensor]:
-        zeros = [torch.zeros_like(weight) for weight in self._weights]
-        self.state |= {f"{kind}.{n}": zero for n, zero in zip(self._names, zeros, strict=True)}
-        return zeros
+    def _descend(self) -> None: ...
 
 
 class Adam(Optimizer):
     """PyTorch's fused kernel, without `torch.optim`, whose Python outweighs a small update."""
 
-    def __init__(self, params: DeepParams, weights: dict[str, Tensor]) -> None:
-        super().__init__(params, weights)
-        self._means, self._squares = self._zeros("mean"), self._zeros("square")
-        self._count = self.state["count"] = self._weights[0].new_zeros(1)
+    def __init__(self, params: DeepParams, weights: Tensor, gradient: Tensor) -> None:
+        super().__init__(params, weights, gradient)
+        flats = weights, gradient, self.state["mean"], self.state["square"]
+        length = -(-len(weights) // (4 * _GPU_PIECES)) * 4 if weights.is_cuda else len(weights)
+        self._pieces = [flat.split(length) for flat in flats]  # type: ignore[no-untyped-call,unused-ignore]
+        self._count = self.state["count"] = weights.new_zeros(1)
+        self._one = weights.new_ones(1)
 
-    def _descend(self, gradients: list[Tensor]) -> None:
-        self._count.add_(1)
+    def _descend(self) -> None:
+        self._count.add_(self._one)
+        weights, gradients, means, squares = self._pieces
         torch._fused_adam_(
-            self._weights,
+            weights,
             gradients,
-            self._means,
-            self._squares,
+            means,
+            squares,
             [],
-            [self._count] * len(gradients),
+            [self._count] * len(weights),
             lr=self._params.learning_rate,
             beta1=0.9,
             beta2=0.999,
@@ -61,27 +62,25 @@ class Adam(Optimizer):
 class RMSProp(Optimizer):
     """Centred RMSProp with ε inside the root (Graves, 2013). PyTorch's puts it outside."""
 
-    def __init__(self, params: DeepParams, weights: dict[str, Tensor]) -> None:
-        super().__init__(params, weights)
-        self._means, self._squares = self._zeros("mean"), self._zeros("square")
-        self._velocities = self._zeros("velocity") if params.momentum else []
+    def __init__(self, params: DeepParams, weights: Tensor, gradient: Tensor) -> None:
+        super().__init__(params, weights, gradient)
+        if params.momentum:
+            self.state["velocity"] = torch.zeros_like(weights)
+        self._spread = torch.empty_like(weights)
 
-    def _descend(self, gradients: list[Tensor]) -> None:
-        params, fresh = self._params, 1 - self._params.rmsprop_decay
-        torch._foreach_lerp_(self._means, gradients, fresh)
-        torch._foreach_mul_(self._squares, params.rmsprop_decay)
-        torch._foreach_addcmul_(self._squares, gradients, gradients, fresh)
-        spreads = torch._foreach_addcmul(self._squares, self._means, self._means, -1)
+    def _descend(self) -> None:
+        params, gradient, spread = self._params, self._gradient, self._spread
+        decay, rate = params.rmsprop_decay, params.learning_rate
+        mean = self.state["mean"].lerp_(gradient, 1 - decay)
+        square = self.state["square"].mul_(decay).addcmul_(gradient, gradient, value=1 - decay)
+        torch.addcmul(square, mean, mean, value=-1, out=spread)
         # Rounding can leave a variance below zero by more than a small ε.
-        torch._foreach_clamp_min_(spreads, 0)
-        torch._foreach_add_(spreads, params.optimizer_epsilon)
-        torch._foreach_sqrt_(spreads)
-        if self._velocities:
-            torch._foreach_mul_(self._velocities, params.momentum)
-            torch._foreach_addcdiv_(self._velocities, gradients, spreads, -params.learning_rate)
-            torch._foreach_add_(self._weights, self._velocities)
+        spread.clamp_min_(0).add_(params.optimizer_epsilon).rsqrt_()
+        if params.momentum:
+            velocity = self.state["velocity"].mul_(params.momentum)
+            self._weights.add_(velocity.addcmul_(gradient, spread, value=-rate))
         else:
-            torch._foreach_addcdiv_(self._weights, gradients, spreads, -params.learning_rate)
+            self._weights.addcmul_(gradient, spread, value=-rate)
 
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {"adam": Adam, "rmsprop": RMSProp}

@@ -138,9 +138,11 @@ class Replay:
     def unpack(self, frames: Tensor, outcomes: Tensor) -> Batch:
         if self.frames.mirror is not None:
             frames = self.frames.mirror[frames]
-        channels = frames.flatten(1, 2)
-        actions, rewards, discounts = outcomes.tensor_split(3, dim=1)
-        before, after = channels[:, : -self._channels], channels[:, self._channels :]
+        if self._stack == 1:
+            before, after = frames.unbind(1)
+        else:
+            before, after = frames[:, :-1].flatten(1, 2), frames[:, 1:].flatten(1, 2)
+        actions, rewards, discounts = outcomes.unsqueeze(2).unbind(1)
         return Batch(before, after, actions.long(), rewards, discounts)
 
     def snapshot(self) -> Snapshot:

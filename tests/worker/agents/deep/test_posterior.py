@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import Ridge
+
+from foray_worker.agents.deep import posterior
+from foray_worker.agents.deep.calibration import Calibration
+
+PRIOR, NOISE = 0.7, 0.3
+
+
+def fit(features, targets):
+    """One action's Cholesky factor and mean."""
+    features, targets = torch.tensor(features)[None], torch.tensor(targets)[None, :, None]
+    factor = posterior.factorise(features.mT @ features, PRIOR, NOISE)
+    return factor, posterior.solve_mean(factor, features.mT @ targets, NOISE)[0, :, 0].numpy()
+
+
+@pytest.fixture
+def problem():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(20, 4)) @ rng.normal(size=(4, 4))
+    covariance = np.linalg.inv(features.T @ features / NOISE + np.eye(4) / PRIOR)
+    return features, rng.normal(size=20), covariance
+
+
+def test_the_mean_is_ridge_regression(problem):
+    features, targets, _ = problem
+    ridge = Ridge(alpha=NOISE / PRIOR, fit_intercept=False).fit(features, targets)
+    assert fit(features, targets)[1] == pytest.approx(ridge.coef_)
+
+
+def test_draws_have_the_posterior_covariance(problem):
+    features, targets, covariance = problem
+    normals = torch.tensor(np.random.default_rng(1).normal(size=(1, 4, 200_000)))
+    draws = posterior.correlate(fit(features, targets)[0], normals)[0].numpy()
+    assert np.cov(draws) == pytest.approx(covariance, abs=0.01 * covariance.max())
+
+
+def test_statistics_are_those_of_the_covariance(problem):
+    features, targets, covariance = problem
+    factor, _ = fit(features, targets)
+    assert posterior.covariance_traces(factor).item() == pytest.approx(np.trace(covariance))
+    log_det = np.linalg.slogdet(covariance).logabsdet
+    assert posterior.covariance_log_dets(factor).item() == pytest.approx(log_det)
+    eigenvalues = posterior.covariance_eigenvalues(factor)[0].numpy()
+    assert eigenvalues == pytest.approx(np.linalg.eigvalsh(covariance)[::-1])
+    deviations = posterior.deviations(factor, torch.tensor(features))[:, 0].numpy()
+    assert deviations == pytest.approx(np.sqrt(np.diag(features @ covariance @ features.T)))
+
+
+def test_variance_falls_where_data_arrives_and_stays_where_none_does():
+    for visits in (1, 10, 1_000):
+        factor, _ = fit(np.tile([1.0, 0.0], (visits, 1)), np.ones(visits))
+        seen, unseen = posterior.deviations(factor, torch.eye(2).double())[:, 0].square().tolist()
+        assert seen == pytest.approx(1 / (visits / NOISE + 1 / PRIOR))
+        assert unseen == pytest.approx(PRIOR)
+
+
+def test_intervals_have_nominal_coverage_on_a_linear_problem():
+    rng, calibration = np.random.default_rng(2), Calibration(discount=0.9)
+    for _ in range(2_000):
+        truth, features, query = (
+            rng.normal(0, PRIOR**0.5, 3),
+            *np.split(rng.normal(size=(6, 3)), [5]),
+        )
+        factor, mean = fit(features, features @ truth + rng.normal(0, NOISE**0.5, 5))
+        deviation = posterior.deviations(factor, torch.tensor(query)).item()
+        calibration.predict(query[0] @ mean, deviation)
+        calibration.receive(query[0] @ truth)
+        calibration.settle(0.0)
+    nominal = {"coverage": 0.95, "coverage_80": 0.8, "coverage_50": 0.5, "return_error": 0}
+    assert calibration.report() == pytest.approx(nominal, abs=0.025)
+
+
+def test_a_prediction_is_judged_by_the_discounted_return_that_follows_it():
+    calibration = Calibration(discount=0.5)
+    calibration.predict(3.0, 0.6)  # 1 + 2/2 + 8/4 = 4, which is 1.67 deviations away
+    calibration.receive(1.0)
+    calibration.predict(6.0, 0.1)  # 2 + 8/2 = 6
+    calibration.receive(2.0)
+    assert calibration.report() == {}
+    calibration.settle(8.0)
+    wanted = {"coverage": 1.0, "coverage_80": 0.5, "coverage_50": 0.5, "return_error": 0.5}
+    assert calibration.report() == wanted
+    assert calibration.report() == {}

@@ -1,0 +1,168 @@
+"""Each agent's gradient step against its loss written out plainly and left to autograd."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import huber_loss, mse_loss
+
+from foray.catalog.algorithms.deep_params import DeepParams
+from foray_worker.agents.deep.optimizers import OPTIMIZERS
+from tests.support.deep import (
+    DEVICES,
+    GRID,
+    PICTURE,
+    VECTOR,
+    PlainNetwork,
+    make_agent,
+    play,
+    relative_error,
+)
+
+pytestmark = pytest.mark.parametrize("device", DEVICES)
+
+
+@pytest.fixture(autouse=True)
+def full_precision_convolutions(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+
+class Step:
+    """The agent's next gradient step, with what it saw as plain values."""
+
+    def __init__(self, agent):
+        played = play(agent, 44)
+        self.agent = agent
+        self.online, self.target = PlainNetwork(agent.online), PlainNetwork(agent.target)
+        self.learner = copy.deepcopy(self.online).train()
+        self.rng = copy.deepcopy(agent.rng)
+        rows = self.rng.integers(len(played), size=agent.params.batch_size)
+        columns = (np.concatenate(column)[rows] for column in zip(*played, strict=True))
+        self.x, self.a, self.r, self.next_x, terminated, _ = map(torch.tensor, columns)
+        self.discounts = 0.99 * ~terminated
+        self.rows = torch.arange(len(rows))
+        agent.learn()
+
+    def double_q(self, choosing, valuing):
+        return (self.r + self.discounts * valuing[self.rows, choosing.argmax(1)]).detach()
+
+    def error(self, loss):
+        loss.backward()
+        found = self.agent.online.named(self.agent.online.gradient)
+        wanted = self.learner.gradients()
+        assert found.keys() == wanted.keys()
+        return relative_error(
+            *(torch.cat([each[name].flatten() for name in found]) for each in (found, wanted))
+        )
+
+    def ddqn_pair(self):
+        predictions = self.learner(self.x)[self.rows, self.a]
+        # The pass above has moved BatchNorm's running statistics, as it did in the agent.
+        choosing = copy.deepcopy(self.learner).eval()(self.next_x)
+        return predictions, self.double_q(choosing, self.target(self.next_x))
+
+
+@pytest.mark.parametrize("normalisation", ["none", "layer", "batch"])
+@pytest.mark.parametrize("facts", [VECTOR, GRID, PICTURE], ids=["vector", "grid", "picture"])
+def test_ddqn_descends_the_double_q_loss(device, facts, normalisation):
+    agent = make_agent("ddqn", facts, device=device, normalisation=normalisation, hidden_layers=2)
+    step = Step(agent)
+    assert step.error(huber_loss(*step.ddqn_pair())) < 1e-4
+    assert relative_error(agent.target.weights, agent.online.weights) > 1e-3
+
+
+@pytest.mark.parametrize(("reduction", "scale"), [("sum", 8), ("mean", 1), ("mean_twice", 1 / 8)])
+def test_squared_loss_is_halved_and_reduced_as_asked(device, reduction, scale):
+    step = Step(make_agent("ddqn", device=device, loss="squared", loss_reduction=reduction))
+    assert step.error(mse_loss(*step.ddqn_pair()) / 2 * scale) < 1e-5
+
+
+@pytest.mark.parametrize("normalisation", ["none", "layer", "batch"])
+def test_bfloat16_gives_nearly_the_same_gradient(device, normalisation):
+    params = {"precision": "bfloat16", "normalisation": normalisation}
+    step = Step(make_agent("ddqn", GRID, device=device, **params))
+    assert 1e-4 < step.error(huber_loss(*step.ddqn_pair())) < 0.15
+
+
+@pytest.mark.parametrize("weights", ["sample", "mean"])
+def test_bdqn_trains_features_alone_towards_the_mean_at_the_draws_action(device, weights):
+    agent = make_agent("bdqn", device=device, gradient_weights=weights, prior_variance=10.0)
+    step = Step(agent)
+    mean, draw = agent.mean.double().cpu(), agent.draw.double().cpu()
+    targets = step.double_q(
+        step.online.features(step.next_x) @ draw.T, step.target.features(step.next_x) @ mean.T
+    )
+    head = draw if weights == "sample" else mean
+    predictions = (step.learner.features(step.x) * head[step.a]).sum(1)
+    assert step.error(huber_loss(predictions, targets)) < 1e-5
+
+
+def test_dropout_masks_the_prediction_and_not_the_target(device):
+    step = Step(make_agent("dropout_ddqn", device=device, dropout=0.25))
+    kept = torch.tensor(step.rng.random((8, 12), np.float32) >= 0.25)
+    values = step.learner.layers["head"](step.learner.features(step.x) * kept / 0.75)
+    targets = step.double_q(step.online(step.next_x), step.target(step.next_x))
+    assert step.error(huber_loss(values[step.rows, step.a], targets)) < 1e-5
+
+
+@pytest.mark.parametrize(("heads", "scale"), [(4, 0.0), (4, 2.0), (1, 2.0)])
+def test_each_bootstrap_head_has_its_own_target_and_prior(device, heads, scale):
+    agent = make_agent("bootstrapped_dqn", device=device, heads=heads, prior_scale=scale)
+    step = Step(agent)
+
+    def values(network, x, head):
+        prior = scale * PlainNetwork(agent.prior)(x) if scale else 0
+        return (network(x) + prior)[:, 3 * head : 3 * head + 3]
+
+    losses = [
+        huber_loss(
+            values(step.learner, step.x, k)[step.rows, step.a],
+            step.double_q(values(step.online, step.next_x, k), values(step.target, step.next_x, k)),
+        )
+        for k in range(heads)
+    ]
+    assert step.error(sum(losses) / heads) < 1e-5
+
+
+def test_the_reported_loss_is_the_mean_since_the_last_report(device):
+    agent = make_agent("ddqn", device=device, log_period=1)
+    step = Step(agent)
+    agent._report()
+    wanted = huber_loss(*step.ddqn_pair()).item()
+    assert agent.context.recorder.series("loss")[44] == pytest.approx(wanted, rel=1e-4)
+
+
+def descend(device, gradients, **params):
+    weights = torch.zeros(gradients.shape[1], device=device)
+    gradient = torch.zeros_like(weights)
+    optimizer = OPTIMIZERS[params["optimizer"]](DeepParams(**params), weights, gradient)
+    for each in gradients:
+        gradient.copy_(each)
+        optimizer.step()
+    return weights
+
+
+def test_adam_with_clipping_is_pytorchs(device):
+    gradients = torch.randn((12, 1003), generator=torch.Generator().manual_seed(0))
+    gradients[::2] *= 0.01
+    plain = torch.zeros(1003, requires_grad=True)
+    adam = torch.optim.Adam([plain], lr=0.01, eps=1e-3)
+    for gradient in gradients:
+        plain.grad = gradient.clone()
+        torch.nn.utils.clip_grad_norm_([plain], 5.0)
+        adam.step()
+    params = {"learning_rate": 0.01, "optimizer_epsilon": 1e-3, "max_gradient_norm": 5.0}
+    assert relative_error(descend(device, gradients, optimizer="adam", **params), plain) < 1e-5
+
+
+@pytest.mark.parametrize("momentum", [0.0, 0.95])
+def test_rmsprop_is_centred_with_epsilon_inside_the_root(device, momentum):
+    gradients = np.random.default_rng(0).normal(0, 0.1, (12, 50))
+    weights = mean = square = velocity = 0
+    for g in gradients:
+        mean, square = 0.95 * mean + 0.05 * g, 0.95 * square + 0.05 * g**2
+        velocity = momentum * velocity - 2.5e-4 * g / np.sqrt(square - mean**2 + 0.01)
+        weights = weights + velocity
+    found = descend(device, torch.tensor(gradients), optimizer="rmsprop", momentum=momentum)
+    assert relative_error(found, weights) < 1e-5
