@@ -100,7 +100,7 @@ def _assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
 
 
 class _Folder(FolderRecorder):
-    """A run folder that also keeps the latest training returns, to show."""
+    """A run folder that also keeps the score: the mean of the last 100 training returns."""
 
     def __init__(self, folder: Path, info: RunInfo) -> None:
         super().__init__(folder, info)
@@ -112,8 +112,7 @@ class _Folder(FolderRecorder):
             self._returns.append(episode.return_)
 
     def score(self) -> str:
-        returns = self._returns
-        return f", last {len(returns)} episodes' mean {fmean(returns):.4g}" if returns else ""
+        return f", score {fmean(self._returns):,.2f}" if self._returns else ""
 
 
 def _free_folder(spec: RunSpec) -> Path:
@@ -146,10 +145,13 @@ def _open_folder(folder: Path, spec: RunSpec) -> _Folder:
 def _stop_requests() -> Iterator[Event]:
     """Turn Ctrl-C and SIGTERM into an event, so that the run stops between two steps."""
     stop = Event()
-    before = {
-        number: signal.signal(number, lambda *_: stop.set())
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+
+    def request(number: int, frame: object) -> None:
+        stop.set()
+        # A second one ends the process at once, in case the step never does.
+        signal.signal(number, signal.SIG_DFL)
+
+    before = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield stop
     finally:

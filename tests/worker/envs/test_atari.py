@@ -6,6 +6,7 @@ from foray.catalog import registry
 from foray.catalog.environments.atari import ROMS
 from foray.catalog.resolve import resolve_task
 from foray_worker.envs import open_streams
+from foray_worker.envs.atari import AtariStreams
 
 TWO_PLAYERS_ONLY = {"combat", "joust", "maze_craze", "warlords"}
 
@@ -104,3 +105,12 @@ def test_unknown_action_is_refused_instead_of_hanging(action):
 
 def test_paper_set_has_fifteen_games():
     assert sum("paper" in entry.sets for entry in registry.environments().values()) == 15
+
+
+def test_a_colour_twin_plays_the_same_game():
+    grey = opened("ALE/Breakout-v5")
+    twin = AtariStreams(grey.task, 1, grayscale=False, img_height=210, img_width=160, stack_num=1)
+    twin.reset(np.random.SeedSequence(0))
+    for (_, finished), (_, twin_finished) in zip(play(grey), play(twin), strict=True):
+        assert finished == twin_finished
+    assert twin.observations.shape == (1, 1, 210, 160, 3)

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import closing
 
 import gymnasium
 from gymnasium import spaces
@@ -23,7 +24,7 @@ def make(task: ResolvedTask, seed: int) -> Env:
 
 
 def probe(gymnasium_id: str) -> dict[str, int | None]:
-    with gymnasium.make(gymnasium_id) as env:
+    with closing(gymnasium.make(gymnasium_id)) as env:
         actions, features = env.action_space, int(spaces.flatdim(env.observation_space))
         if not isinstance(actions, spaces.Discrete) or actions.start:
             raise SystemExit(f"its actions are {actions}, and agents need Discrete(n)")

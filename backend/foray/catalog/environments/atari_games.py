@@ -65,10 +65,11 @@ FLOORS = {
 
 UNKNOWN_FLOORS = {
     "adventure", "backgammon", "blackjack", "casino", "entombed", "et", "hangman",
-    "human_cannonball", "ice_hockey", "journey_escape", "othello", "pitfall", "pitfall2",
-    "private_eye", "skiing", "tic_tac_toe_3d", "video_checkers", "video_chess", "video_cube",
+    "human_cannonball", "ice_hockey", "journey_escape", "miniature_golf", "othello", "pitfall",
+    "pitfall2", "private_eye", "skiing", "space_war", "tic_tac_toe_3d", "video_checkers",
+    "video_chess", "video_cube",
 }  # fmt: skip
-"""Games whose score can fall below zero, with no simple lowest value."""
+"""Games whose score may fall below zero, with no simple lowest value."""
 
 PAPER_ROMS = {
     "alien", "amidar", "assault", "asterix", "asteroids", "atlantis", "bank_heist", "battle_zone",

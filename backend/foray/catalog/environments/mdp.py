@@ -36,8 +36,9 @@ class FiniteMDP:
     @cached_property
     def cumulative(self) -> Floats:
         """The transitions' distribution functions, each ending at exactly 1."""
-        sums = self.transitions.cumsum(axis=-1)
-        return sums / sums[..., -1:]
+        sums: Floats = self.transitions.cumsum(axis=-1)
+        sums /= sums[..., -1:]
+        return sums
 
     @cached_property
     def reachable(self) -> NDArray[np.bool_]:

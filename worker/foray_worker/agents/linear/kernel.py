@@ -59,7 +59,8 @@ class Kernel(ABC):
 
     def _reached_values(self, trajectory: Trajectory, next_values: Floats) -> Floats:
         # The last step's next values are all zero, so any state will do for it.
-        return next_values[self._steps, np.concatenate([trajectory.states[1:], [0]])]
+        reached: Floats = next_values[self._steps, np.concatenate([trajectory.states[1:], [0]])]
+        return reached
 
 
 class OneHotKernel(Kernel):

@@ -35,14 +35,15 @@ class ValueRegressor(EpisodicAgent):
 
     def action_values(self, offsets: Floats | float) -> Floats:
         """The fitted values plus `offsets`, which enter the targets when backing up."""
-        values = self._target_sums / self._design + offsets
+        values: Floats = self._target_sums / self._design + offsets
         if self._backs_up:
             for step in reversed(range(self.horizon - 1)):
                 values[step] += self._arrivals[step] @ values[step + 1].max(1) / self._design[step]
         return values
 
     def _deviation(self) -> Floats:
-        return self.scale() / np.sqrt(self._design)
+        deviation: Floats = self.scale() / np.sqrt(self._design)
+        return deviation
 
     def _explore(self) -> Floats:
         return greedy(self.action_values(self.shift() * self._deviation()))
