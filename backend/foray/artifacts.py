@@ -1,9 +1,12 @@
 """The files of runs, in a folder or at any fsspec URL. Paths are relative to that root."""
 
+import os
+import secrets
 from contextlib import suppress
 from typing import IO, cast
 
 from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
 
 from foray.errors import InvalidInput
 
@@ -11,6 +14,11 @@ from foray.errors import InvalidInput
 def run_folder(run_id: int) -> str:
     """The folder that holds all of a run's files."""
     return f"runs/{run_id}"
+
+
+def new_artifact_path(run_id: int, suffix: str) -> str:
+    """Fresh each time, so that a writer that lost its lease cannot overwrite its successor."""
+    return f"{run_folder(run_id)}/artifacts/{secrets.token_hex(8)}{suffix}"
 
 
 class ArtifactStore:
@@ -22,9 +30,14 @@ class ArtifactStore:
             raise InvalidInput(str(error), field="FORAY_ARTIFACT_URL") from None
         self._root = root.rstrip("/")
 
-    def write(self, path: str, content: bytes) -> None:
+    def write(self, path: str, content: bytes, *, durable: bool = False) -> None:
+        """With `durable`, a local file has reached the disk on return, and survives a power cut."""
         self._files.makedirs(self._full(path).rpartition("/")[0], exist_ok=True)
-        self._files.pipe_file(self._full(path), content)
+        with self._files.open(self._full(path), "wb") as file:
+            file.write(content)
+            if durable and isinstance(self._files, LocalFileSystem):
+                file.flush()
+                os.fsync(file.fileno())
 
     def read(self, path: str) -> bytes:
         return cast(bytes, self._files.cat_file(self._full(path)))

@@ -28,6 +28,20 @@ class Settings(BaseSettings):
         60, gt=0, description="How long a worker may be silent before its run is queued again."
     )
     checkpoint_seconds: float = Field(600, gt=0, description="The time between checkpoints.")
+    stall_seconds: float = Field(
+        1_800, gt=0, description="How long training may make no progress before it is killed."
+    )
+    max_crashes: int = Field(
+        4, ge=1, description="Crashes in a row, with no new checkpoint, that fail a run."
+    )
+    runs_per_gpu: int = Field(1, ge=1, le=64, description="Runs that train at once on each GPU.")
+    threads: int = Field(1, ge=1, le=256, description="CPU threads for each run.")
+    memory_gb: float | None = Field(
+        None,
+        gt=0,
+        allow_inf_nan=False,
+        description="What all runs on this machine may reserve. Unset, 90% of its memory.",
+    )
     require_tokens: bool = Field(
         False, description="Ask for tokens on loopback too, as behind a reverse proxy."
     )
@@ -45,6 +59,11 @@ class Settings(BaseSettings):
         self.broker_url = self.broker_url or f"sqla+sqlite:///{self.data_dir / 'broker.db'}"
         self.artifact_url = self.artifact_url or str(self.data_dir / "artifacts")
         return self
+
+    def environment(self) -> dict[str, str]:
+        """The variables that give another process these settings."""
+        values = self.model_dump(exclude_none=True)
+        return {f"FORAY_{name.upper()}": str(value) for name, value in values.items()}
 
 
 def load_settings() -> Settings:

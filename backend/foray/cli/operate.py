@@ -1,3 +1,70 @@
+"""``foray serve``, ``foray worker`` and ``foray migrate``. Each imports its parts when called."""
+
+from typing import Annotated
+
 import typer
 
 commands = typer.Typer()
+
+
+@commands.command()
+def serve(
+    host: Annotated[str, typer.Option(help="Any address but loopback needs tokens.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = 8000,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            max=256,
+            help="Local workers. By default one per GPU and one for the CPU; "
+            "with no GPU, one per core, four at most.",
+        ),
+    ] = None,
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Queue the quick-start study if the store is empty.")
+    ] = False,
+) -> None:
+    """Migrate the database, serve the pages and REST, and start local workers."""
+    from foray.cli.server import run_server
+
+    run_server(host, port, workers, demo)
+
+
+@commands.command()
+def worker(
+    device: Annotated[
+        str, typer.Option(help="cpu, cuda:N, cuda for every GPU, or auto: GPUs if there are any.")
+    ] = "auto",
+    queue: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Take runs from this queue. May be repeated. By default a GPU worker serves gpu "
+            "and default, and a CPU worker serves cpu, and default while no GPU worker does.",
+        ),
+    ] = None,
+    attached: Annotated[
+        bool, typer.Option("--attached", hidden=True, help="Stop when standard input closes.")
+    ] = False,
+) -> None:
+    """Train queued runs. Ctrl-C or SIGTERM checkpoints them and puts them back in the queue."""
+    from foray.cli.signals import stop_requests
+    from foray.logs import configure_logging
+    from foray.settings import load_settings
+
+    with stop_requests(attached) as stop:
+        from foray_worker.jobs.worker import run_worker
+
+        settings = load_settings()
+        configure_logging(settings)
+        run_worker(settings, device, queue or [], stop)
+
+
+@commands.command()
+def migrate() -> None:
+    """Bring the database to this version's schema."""
+    from foray.cli.server import open_services
+    from foray.settings import load_settings
+
+    open_services(load_settings()).db.close()
+    typer.echo("The database is up to date.")

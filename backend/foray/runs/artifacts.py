@@ -1,12 +1,11 @@
 """A run's arrays, weights and videos, keyed by name and step."""
 
 import mimetypes
-import secrets
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from foray.artifacts import ArtifactStore, run_folder
+from foray.artifacts import ArtifactStore, new_artifact_path
 from foray.errors import NotFound
 from foray.runs.records import get_run
 from foray.runs.schemas import ArtifactOut
@@ -17,8 +16,7 @@ def upload(
     store: ArtifactStore, run_id: int, name: str, step: int, suffix: str, content: bytes
 ) -> Artifact:
     """Write the file, outside any transaction. It counts once the returned row is merged."""
-    # A fresh path each time: a writer that lost its lease cannot overwrite its successor's file.
-    path = f"{run_folder(run_id)}/artifacts/{secrets.token_hex(8)}{suffix}"
+    path = new_artifact_path(run_id, suffix)
     store.write(path, content)
     return Artifact(run_id=run_id, name=name, step=step, path=path, size=len(content))
 

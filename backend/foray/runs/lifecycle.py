@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
+from foray.catalog.resolve import resolve_agent, resolve_task
 from foray.db import now
 from foray.errors import Conflict
 from foray.records import Budget
@@ -40,8 +41,17 @@ def resume(session: Session, runs: Sequence[Run], budget: Budget | None = None) 
             raise Conflict(f"run {run.id} cannot be resumed: {reason}")
         if budget:
             run.budget_steps, run.budget_episodes = budget.steps, budget.episodes
+            run.memory_bytes = _memory_needed(run)
         run.status, run.error, run.finished_at, run.cancel_requested = "queued", None, None, False
+        # A demo run that someone has asked for is theirs, and no longer gives way.
+        run.crashes, run.obstacle, run.priority = 0, None, max(run.priority, 0)
         run.revision += 1
+
+
+def _memory_needed(run: Run) -> int:
+    task = resolve_task(run.environment, run.environment_params)
+    agent = resolve_agent(run.algorithm, task, run.preset, run.params)
+    return agent.entry.memory(agent.params, task.facts, run.budget)
 
 
 def delete(session: Session, runs: Sequence[Run]) -> None:

@@ -1,9 +1,126 @@
-"""Which queue a run waits in."""
+"""Which worker may take which run, and what keeps a run waiting."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, and_, func, select
+from sqlalchemy.orm import Session
 
 from foray.catalog import AlgorithmEntry
+from foray.db import now
+from foray.runs.tables import Run, Worker
+
+GPU_ABSENCE = timedelta(minutes=10)
+"""How long the queue ``default`` waits for a GPU worker to come back, as from a restart."""
+
+QUEUE_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
+QUEUED = and_(Run.status == "queued", Run.source == "trained", ~Run.hidden)
 
 
 def default_queue(algorithm: AlgorithmEntry, device: str) -> str:
     if device == "cpu" or not algorithm.uses_gpu:
         return "cpu"
     return "gpu" if device == "cuda" else "default"
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:,.{1 if size >= 1e9 else 2}f} GB"
+
+
+class Needs(NamedTuple):
+    """What a run asks of a worker."""
+
+    queue: str | None
+    requested_device: str | None
+    memory_bytes: int | None
+
+
+class Fleet:
+    """The workers, and what they hold, at one moment."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.moment = now(session)
+        self.known = session.scalars(select(Worker).order_by(Worker.started_at, Worker.id)).all()
+        self.alive = [w for w in self.known if w.expires_at > self.moment and not w.stopping]
+        running = select(Run).where(Run.status == "running", Run.worker_id.is_not(None))
+        self.runs = {run.worker_id: run for run in session.scalars(running.where(~Run.hidden))}
+        self._gpu_serves_default = any(
+            worker.has_gpu
+            and "default" in worker.queues
+            and max(worker.expires_at, worker.heartbeat_at + GPU_ABSENCE) > self.moment
+            for worker in self.known
+        )
+
+    def queues(self, worker: Worker) -> list[str]:
+        """The queues that it takes from now. On a CPU a GPU's hour of training takes days."""
+        leaves_default = worker.stands_in and self._gpu_serves_default
+        return [name for name in worker.queues if not (leaves_default and name == "default")]
+
+    def reserved(self, worker: Worker, *, apart_from_own: bool = False) -> int:
+        """The memory that runs have reserved on the worker's machine."""
+        return sum(
+            self.runs[other.id].memory_bytes or 0
+            for other in self.known
+            if other.memory_pool == worker.memory_pool
+            and other.id in self.runs
+            and not (apart_from_own and other.id == worker.id)
+        )
+
+    def room(self, worker: Worker) -> int:
+        """The memory that its next run may reserve."""
+        return worker.memory_bytes - self.reserved(worker, apart_from_own=True)
+
+    def may_take(self, worker: Worker) -> ColumnElement[bool]:
+        """The test of a run that the worker could start once it is free."""
+        tests = [
+            QUEUED,
+            Run.queue.in_(self.queues(worker)),
+            func.coalesce(Run.memory_bytes, 0) <= self.room(worker),
+        ]
+        if not worker.has_gpu:
+            tests.append(Run.requested_device.is_distinct_from("cuda"))
+        return and_(*tests)
+
+    def next_run(self, worker: Worker, *, apart_from: Collection[int] = ()) -> Run | None:
+        """By priority, then in the order of launch. A run that does not fit yet is passed."""
+        runs = select(Run).where(self.may_take(worker), Run.id.not_in(apart_from))
+        return self._session.scalar(runs.order_by(Run.priority.desc(), Run.id).limit(1))
+
+    def _able(self, needs: Needs) -> list[Worker]:
+        return [
+            worker
+            for worker in self.alive
+            if needs.queue in self.queues(worker)
+            and (worker.has_gpu or needs.requested_device != "cuda")
+        ]
+
+    def too_large(self, needs: Needs) -> str | None:
+        """Why the run would not fit even on an empty machine, if so."""
+        largest = max((worker.memory_bytes for worker in self._able(needs)), default=None)
+        if largest is None or (needs.memory_bytes or 0) <= largest:
+            return None
+        return (
+            f"It needs {gigabytes(needs.memory_bytes or 0)} of memory, and no worker has more than "
+            f"{gigabytes(largest)}. Launch it with a smaller replay_size or with compress_replay, "
+            "or give it a larger machine."
+        )
+
+    def obstacle(self, needs: Needs) -> str | None:
+        """What keeps such a run waiting, apart from its turn."""
+        if not self.alive:
+            return "No worker is running. Start one with: foray worker"
+        if not (able := self._able(needs)):
+            if needs.requested_device == "cuda":
+                return f"It asks for CUDA, and no GPU worker serves the queue {needs.queue!r}."
+            if needs.queue == "default" and self._gpu_serves_default:
+                return "Waiting for a GPU worker to come back. If none does, a CPU worker takes it."
+            return (
+                f"No worker serves the queue {needs.queue!r}. "
+                f"Start one with: foray worker --queue {needs.queue}"
+            )
+        size = needs.memory_bytes or 0
+        if size <= max(map(self.room, able)):
+            return None
+        return self.too_large(needs) or f"Waiting for {gigabytes(size)} of memory to come free."

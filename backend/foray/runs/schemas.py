@@ -1,11 +1,12 @@
 """Runs as REST shows and takes them."""
 
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from foray.records import Budget, Note, Source, Status
+from foray.runs.tables import Outcome
 from foray.schemas import Count, Id, Name, Notes, Paging, Phrase, Request, Tags
 
 
@@ -28,15 +29,19 @@ class RunOut(BaseModel, from_attributes=True):
     optimum: float | None = Field(description="The task's best expected return, where known.")
     status: Status
     cancel_requested: bool
+    waiting: str | None = Field(description="Why a queued run has not started.")
     attempt: int
+    checkpoint_step: int | None = Field(description="The step that it would resume from.")
     step: int
     episodes: int
     progress: float | None = Field(description="The share of the budget that is spent.")
     elapsed: float = Field(description="Seconds of training so far.")
+    steps_per_second: float | None = Field(description="Its recent speed, while it trains.")
     score: float | None = Field(description="The mean return of the last 100 episodes.")
     error: str | None
     warnings: list[Note]
     queue: str | None
+    memory_bytes: int | None = Field(description="The memory that it reserves on a worker.")
     device: str | None
     host: str | None
     versions: dict[str, str]
@@ -107,3 +112,43 @@ class ArtifactOut(BaseModel):
     step: int
     size: int
     media_type: str
+
+
+class AttemptOut(BaseModel, from_attributes=True):
+    number: int
+    host: str
+    device: str
+    started_at: datetime
+    ended_at: datetime | None
+    from_step: int
+    to_step: int
+    outcome: Outcome | None = Field(description="Null while it goes on.")
+    reason: str | None = Field(description="Why it ended, in a sentence.")
+
+
+class WorkerRun(BaseModel, from_attributes=True):
+    id: int
+    experiment_id: int
+    label: str
+    task: str
+    seed: int | None
+    step: int
+    progress: float | None
+    steps_per_second: float | None
+
+
+class WorkerOut(BaseModel):
+    id: str
+    status: Literal["idle", "busy", "stopping", "lost"]
+    host: str
+    pid: int
+    version: str
+    device: str
+    device_name: str | None = Field(description="The GPU's model.")
+    queues: list[str]
+    memory_bytes: int = Field(description="What runs may reserve on its machine, in all.")
+    memory_reserved_bytes: int = Field(description="What the runs on its machine have reserved.")
+    memory_used_bytes: int = Field(description="What its training process holds now.")
+    run: WorkerRun | None
+    started_at: datetime
+    heartbeat_at: datetime

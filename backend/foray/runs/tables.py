@@ -1,7 +1,7 @@
-"""A run, and the index of its files."""
+"""A run, the index of its files, its attempts, and the workers that make them."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import ForeignKey, Index, Text
 from sqlalchemy.orm import Mapped, mapped_column
@@ -11,6 +11,9 @@ from foray.records import Budget, RunSpec, Source, Status
 
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
 
+Outcome = Literal["succeeded", "failed", "cancelled", "stopped", "preempted", "crashed", "lost"]
+"""How an attempt ended. After one of the last four, the run returns to the queue."""
+
 
 class Run(Base):
     __tablename__ = "runs"
@@ -19,6 +22,8 @@ class Run(Base):
     id: Mapped[int] = mapped_column(Key, primary_key=True)
     experiment_id: Mapped[int] = mapped_column(ForeignKey("experiments.id"))
     source: Mapped[Source] = mapped_column(Text)
+    origin: Mapped[Source | None] = mapped_column(Text)
+    """For an imported run, its source where it was made."""
     key: Mapped[str | None]
     """Recognises a logged or imported run when it comes again."""
     fingerprint: Mapped[str | None]
@@ -77,6 +82,28 @@ class Run(Base):
     attempt: Mapped[int] = mapped_column(default=0)
     lease_expires_at: Mapped[datetime | None]
     cancel_requested: Mapped[bool] = mapped_column(default=False)
+    preempted: Mapped[bool] = mapped_column(default=False)
+    """True once it is asked to give up its worker."""
+    worker_id: Mapped[str | None]
+    """The worker that holds it now."""
+    obstacle: Mapped[str | None]
+    """What keeps it in the queue, apart from its turn."""
+    steps_per_second: Mapped[float | None]
+    crashes: Mapped[int] = mapped_column(default=0)
+    """Attempts in a row that crashed or were lost with no new checkpoint."""
+    checkpoint: Mapped[str | None]
+    """Where the artifact store keeps the manifest of its checkpoint."""
+    checkpoint_step: Mapped[int | None]
+
+    @property
+    def waiting(self) -> str | None:
+        if self.status != "queued" or self.source != "trained":
+            return None
+        return self.obstacle or "Waiting for a free worker."
+
+    @property
+    def pools_by_params(self) -> bool:
+        return "trained" in (self.source, self.origin)
 
     @property
     def budget(self) -> Budget:
@@ -103,3 +130,48 @@ class Artifact(Base):
     path: Mapped[str]
     """Where the artifact store keeps it. The suffix gives its type."""
     size: Mapped[int]
+
+
+class Attempt(Base):
+    __tablename__ = "attempts"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    host: Mapped[str]
+    device: Mapped[str]
+    started_at: Mapped[datetime]
+    ended_at: Mapped[datetime | None]
+    from_step: Mapped[int]
+    to_step: Mapped[int]
+    outcome: Mapped[Outcome | None] = mapped_column(Text)
+    reason: Mapped[str | None]
+    log: Mapped[str] = mapped_column(default="", deferred=True)
+
+
+class Worker(Base):
+    """A place for one run at a time. A process that trains several at once has a row for each."""
+
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    host: Mapped[str]
+    pid: Mapped[int]
+    version: Mapped[str]
+    device: Mapped[str]
+    device_name: Mapped[str | None]
+    queues: Mapped[list[str]]
+    stands_in: Mapped[bool]
+    """Whether it leaves the queue ``default`` to GPU workers while there are any."""
+    memory_pool: Mapped[str]
+    """The machine or container whose memory it shares with other workers."""
+    memory_bytes: Mapped[int]
+    memory_used_bytes: Mapped[int]
+    stopping: Mapped[bool]
+    started_at: Mapped[datetime]
+    heartbeat_at: Mapped[datetime]
+    expires_at: Mapped[datetime]
+    """When it counts as gone, unless it is heard from again."""
+
+    @property
+    def has_gpu(self) -> bool:
+        return self.device != "cpu"

@@ -1,0 +1,108 @@
+"""The process behind ``foray serve``: web server, dispatcher and local workers."""
+
+import errno
+import logging
+import socket
+import threading
+from contextlib import closing
+
+import typer
+import uvicorn
+from sqlalchemy.exc import OperationalError
+
+from foray.access.first_token import sign_in_link
+from foray.cli.application import create_app
+from foray.cli.local_workers import LocalWorkers
+from foray.cli.signals import stop_requests
+from foray.dispatcher import Dispatcher
+from foray.errors import Unavailable
+from foray.experiments.launching import launch_demo
+from foray.logs import configure_logging
+from foray.migrate import migrate
+from foray.queue import check_broker
+from foray.services import Services
+from foray.settings import Settings, load_settings
+
+logger = logging.getLogger(__name__)
+
+
+def open_services(settings: Settings) -> Services:
+    """The store, migrated."""
+    try:
+        services = Services(settings)
+        migrate(services.db)
+    except OSError as error:
+        raise Unavailable(f"cannot use {error.filename}: {error.strerror}") from None
+    except OperationalError as error:
+        cause = str(error.orig).partition("\n")[0]
+        raise Unavailable(f"the database cannot be used: {cause}") from None
+    return services
+
+
+def run_server(host: str, port: int, workers: int | None, demo: bool) -> None:
+    settings = load_settings()
+    configure_logging(settings)
+    with stop_requests() as stop, closing(_listen(host, port)) as listener:
+        services = open_services(settings)
+        try:
+            # Before any worker starts: two that make the embedded broker's tables would race.
+            check_broker(settings)
+        except Unavailable as error:
+            logger.warning("Runs will wait, because %s", error)
+        if demo:
+            with services.db.write() as session:
+                if launch_demo(session):
+                    logger.info("Queued the quick-start study")
+        server = _web_server(services, host)
+        web = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        with Dispatcher(services), closing(LocalWorkers(services, workers)) as local:
+            web.start()
+            _announce(services, host, listener.getsockname()[1])
+            while web.is_alive() and not stop.wait(0.5):
+                local.restart_dead()
+            logger.info("Stopping. Runs in training go back to the queue, with a checkpoint")
+            server.should_exit = True
+        web.join(5)
+        services.db.close()
+        if not stop.is_set():
+            raise Unavailable("the web server stopped. Its log is above")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Unavailable(
+                f"port {port} is taken, perhaps by another Foray. Stop that program, or choose "
+                f"another port, as in: foray serve --port {port % 65_535 + 1}"
+            ) from None
+        raise Unavailable(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    # Connections inherit this. Without it, each answer on a kept connection is 40 ms late.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _web_server(services: Services, host: str) -> uvicorn.Server:
+    config = uvicorn.Config(
+        create_app(services, host),
+        log_config=None,
+        # Open pages poll all the time, which would bury a console.
+        access_log=services.settings.log_format == "json",
+        timeout_graceful_shutdown=3,
+    )
+    logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
+    return uvicorn.Server(config)
+
+
+def _announce(services: Services, host: str, port: int) -> None:
+    shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    local = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
+    url = services.settings.public_url or local
+    if services.settings.log_format == "json":
+        logger.info("Foray is running at %s", url)
+    else:
+        typer.echo(f"\n  Foray is running at {typer.style(url, bold=True)}  (Ctrl-C stops it)\n")
+    if link := sign_in_link(services, host, port):
+        typer.echo(f"  Sign in with this link, which is shown only once:\n  {link}\n")

@@ -1,0 +1,141 @@
+"""The server's background work: offering runs to workers, expiring leases, and purging.
+
+Each duty has a thread, so that a broker or store that hangs delays only its own duty.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Self
+
+from sqlalchemy import delete, exists, select
+
+import foray.tables  # noqa: F401
+from foray.errors import Unavailable
+from foray.experiments.purge import delete_abandoned_imports, purge
+from foray.queue import Broker
+from foray.runs import dispatch, leases, workers
+from foray.runs.tables import Run, Worker
+from foray.services import Services
+
+logger = logging.getLogger(__name__)
+
+_CLAIM_SECONDS = 2
+"""How long a worker gets to act on an offer, before the message may count as lost."""
+
+
+class Dispatcher:
+    """Works from entering to leaving a ``with`` block. Several may share one database."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._db = services.db
+        self._settings = services.settings
+        self._broker = Broker(services.settings)
+        self._broker_problem: str | None = None
+        self._offered_at: dict[str, float] = {}
+        self._unresponsive: set[str] = set()
+        self._watching_since = self._last_watch = time.time()
+        self._stop = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def __enter__(self) -> Self:
+        for name, duty, seconds in (
+            ("offer runs to workers", self.offer_runs, 0.25),
+            ("expire leases", self.expire_leases, min(1, self._settings.lease_seconds / 8)),
+            ("tell why runs wait", self.explain_waits, 1),
+            ("purge deleted runs", self.purge, 1),
+            ("tidy up", self.tidy, 60),
+        ):
+            thread = threading.Thread(target=self._repeat, args=(name, duty, seconds), daemon=True)
+            thread.start()
+            self._threads.append(thread)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop.set()
+        for thread in self._threads:
+            thread.join(1)
+
+    def _repeat(self, name: str, duty: Callable[[], None], seconds: float) -> None:
+        failing = False
+        while not self._stop.wait(seconds):
+            try:
+                duty()
+            except Exception as error:
+                if not failing:
+                    logger.warning("Cannot %s: %s", name, str(error).partition("\n")[0])
+                failing = True
+            else:
+                if failing:
+                    logger.info("Can %s again", name)
+                failing = False
+
+    def offer_runs(self) -> None:
+        with self._db.read() as session:
+            if not session.scalar(select(exists().where(Run.status.in_(("queued", "running"))))):
+                return
+            plan = dispatch.plan(session, self._unresponsive)
+        for run in plan.preempt:
+            with self._db.write() as session:
+                dispatch.preempt(session, run)
+        self._offered_at = {w: at for w, at in self._offered_at.items() if w in plan.offers}
+        self._unresponsive &= plan.offers.keys()
+        try:
+            for worker_id, run_id in plan.offers.items():
+                self._offer(worker_id, run_id)
+        except Unavailable:
+            self._broker_problem = "Waiting for the broker, which cannot be reached."
+            raise
+        self._broker_problem = None
+
+    def _offer(self, worker_id: str, run_id: int) -> None:
+        if (offered_at := self._offered_at.get(worker_id)) is not None:
+            if time.monotonic() - offered_at < _CLAIM_SECONDS:
+                return
+            self._unresponsive.add(worker_id)
+        if not self._broker.waiting(worker_id):
+            self._broker.offer(worker_id, run_id)
+        self._offered_at[worker_id] = time.monotonic()
+
+    def expire_leases(self) -> None:
+        with self._db.read() as session:
+            any_overdue = session.scalar(select(exists().where(leases.overdue(session))))
+        if not (self._watched_a_whole_lease() and any_overdue):
+            return
+        with self._db.write() as session:
+            if not self._watched_a_whole_lease():
+                return
+            reason = f"Its worker was silent for {self._settings.lease_seconds:g} s."
+            runs = leases.take_back(session, self._settings, leases.overdue(session), reason)
+        for run in runs:
+            logger.warning("Run %d went silent, and is now %s", run.id, run.status)
+
+    def _watched_a_whole_lease(self) -> bool:
+        """After an outage or a laptop's sleep, workers need time to renew their leases."""
+        # The wall clock, because the monotonic one stands still during sleep.
+        moment, lease = time.time(), self._settings.lease_seconds
+        if abs(moment - self._last_watch) > lease / 2:
+            self._watching_since = moment
+        self._last_watch = moment
+        return moment - self._watching_since >= lease
+
+    def explain_waits(self) -> None:
+        dispatch.explain_waits(self._db, self._broker_problem)
+
+    def purge(self) -> None:
+        for _ in purge(self._services):
+            # The pause lets other processes have SQLite's write lock.
+            if self._stop.wait(0.02):
+                return
+
+    def tidy(self) -> None:
+        delete_abandoned_imports(self._services)
+        with self._db.read() as session:
+            gone = workers.long_gone(session)
+        for worker_id in gone:
+            self._broker.forget(worker_id)
+            with self._db.write() as session:
+                session.execute(delete(Worker).where(Worker.id == worker_id))
+        self._broker.tidy()

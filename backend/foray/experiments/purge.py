@@ -1,0 +1,51 @@
+"""Removing deleted runs and experiments for good, in short transactions."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from sqlalchemy import delete, exists, or_, select, update
+
+from foray.artifacts import run_folder
+from foray.db import now
+from foray.experiments.tables import Experiment
+from foray.runs.tables import Artifact, Run
+from foray.series.write import purge_some
+from foray.services import Services
+
+ABANDONED_AFTER = timedelta(hours=6)
+"""What an import has kept hidden for so long was left by a crash."""
+
+
+def delete_abandoned_imports(services: Services) -> None:
+    with services.db.write() as session:
+        before = now(session) - ABANDONED_AFTER
+        for table in (Run, Experiment):
+            abandoned = table.hidden & ~table.deleted & (table.created_at < before)
+            session.execute(update(table).where(abandoned).values(deleted=True))
+
+
+def purge(services: Services) -> Iterator[None]:
+    """Yields between transactions, so that the caller can rest or stop."""
+    db = services.db
+    empty = Experiment.deleted & ~exists().where(Run.experiment_id == Experiment.id)
+    with db.read() as session:
+        # While a worker holds the lease, it may still be writing the run's files.
+        let_go = or_(
+            Run.worker_id.is_(None),
+            Run.lease_expires_at.is_(None),
+            Run.lease_expires_at < now(session),
+        )
+        run_ids = session.scalars(select(Run.id).where(Run.deleted, let_go)).all()
+        if not run_ids and not session.scalar(select(exists().where(empty))):
+            return
+    for run_id in run_ids:
+        services.store.delete(run_folder(run_id))
+        gone = False
+        while not gone:
+            with db.write() as session:
+                if gone := purge_some(session, run_id):
+                    session.execute(delete(Artifact).where(Artifact.run_id == run_id))
+                    session.execute(delete(Run).where(Run.id == run_id))
+            yield
+    with db.write() as session:
+        session.execute(delete(Experiment).where(empty))

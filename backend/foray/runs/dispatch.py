@@ -1,0 +1,95 @@
+"""What the server decides about the queue: who is offered what, and why the rest wait."""
+
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, select, update
+from sqlalchemy.orm import Session
+
+from foray.db import Database, on_postgres
+from foray.runs.placement import QUEUED, Fleet, Needs
+from foray.runs.tables import Run, Worker
+
+
+class Plan(NamedTuple):
+    offers: dict[str, int]
+    """A run's id for each idle worker that has one to take."""
+    preempt: list[Run]
+    """Running runs that should give up their workers."""
+
+
+def plan(session: Session, unresponsive: set[str]) -> Plan:
+    """Match runs to workers. An `unresponsive` one is offered a run, but is not counted on."""
+    fleet = Fleet(session)
+    offers: dict[str, int] = {}
+    taken: set[int] = set()
+    idle = [worker for worker in fleet.alive if worker.id not in fleet.runs]
+    for worker in idle:
+        if run := fleet.next_run(worker, apart_from=taken):
+            offers[worker.id] = run.id
+            if worker.id not in unresponsive:
+                taken.add(run.id)
+    spare = [w for w in idle if w.id not in offers and w.id not in unresponsive]
+    preempt = _giving_way(fleet, taken) + _moving_to_gpus(fleet, spare)
+    return Plan(offers, [run for run in preempt if not run.preempted])
+
+
+def _giving_way(fleet: Fleet, taken: set[int]) -> list[Run]:
+    """One run of the demo for each run that it holds up."""
+    busy = [(worker, fleet.runs[worker.id]) for worker in fleet.alive if worker.id in fleet.runs]
+    giving_way = []
+    for worker, run in sorted(busy, key=lambda pair: not pair[1].preempted):
+        waiting = fleet.next_run(worker, apart_from=taken) if run.priority < 0 else None
+        if waiting and waiting.priority > run.priority:
+            taken.add(waiting.id)
+            giving_way.append(run)
+    return giving_way
+
+
+def _moving_to_gpus(fleet: Fleet, spare: list[Worker]) -> list[Run]:
+    """Runs that a CPU worker took while there was no GPU, one for each GPU that is now free."""
+    stand_ins = [fleet.runs[w.id] for w in fleet.alive if w.stands_in and w.id in fleet.runs]
+    movable = [run for run in stand_ins if run.queue == "default"]
+    moving: list[Run] = []
+    for worker in spare:
+        if worker.has_gpu and "default" in worker.queues:
+            fitting = [run for run in movable if (run.memory_bytes or 0) <= fleet.room(worker)]
+            moving += [run for run in fitting if run not in moving][:1]
+    return moving
+
+
+def preempt(session: Session, run: Run) -> None:
+    """Ask this attempt at the run to checkpoint and return to the queue."""
+    same = (Run.id == run.id) & (Run.attempt == run.attempt) & (Run.status == "running")
+    _update(session, same, preempted=True)
+
+
+def explain_waits(db: Database, broker_problem: str | None) -> None:
+    """Give each queued run its present obstacle. Writes only what has changed."""
+    kinds = Run.queue, Run.requested_device, Run.memory_bytes, Run.obstacle
+    with db.read() as session:
+        found = session.execute(select(*kinds).where(QUEUED).distinct()).all()
+        if not found:
+            return
+        fleet = Fleet(session)
+        # With SQLite all workers are on this machine, so no larger one can join them.
+        one_machine = not on_postgres(session)
+    for row in found:
+        needs = Needs(*row[:3])
+        alike = QUEUED
+        for column, value in zip(kinds, row, strict=True):
+            alike &= column.is_not_distinct_from(value)
+        if one_machine and (error := fleet.too_large(needs)):
+            with db.write() as session:
+                _update(session, alike, status="failed", error=error, finished_at=fleet.moment)
+        elif (obstacle := broker_problem or fleet.obstacle(needs)) != row.obstacle:
+            with db.write() as session:
+                _update(session, alike, obstacle=obstacle)
+
+
+def _update(session: Session, which: ColumnElement[bool], **values: object) -> None:
+    """A run that someone else has locked is left for the next round."""
+    free = select(Run.id).where(which).with_for_update(key_share=True, skip_locked=True)
+    session.execute(
+        update(Run).where(Run.id.in_(free)).values(**values, revision=Run.revision + 1),
+        execution_options={"synchronize_session": False},
+    )

@@ -1,0 +1,154 @@
+"""How a worker gets a run, keeps it and gives it up."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy.orm import Session
+
+from foray.db import now, take_turn
+from foray.records import RunSpec
+from foray.runs.attempts import storable
+from foray.runs.placement import Fleet
+from foray.runs.points import drop_points_after
+from foray.runs.tables import Artifact, Attempt, Outcome, Run, Worker
+from foray.settings import Settings
+
+
+class LeaseLost(Exception):
+    """The run was deleted, or given to another attempt. Its former holder must write no more."""
+
+
+class Lease(NamedTuple):
+    run_id: int
+    attempt: int
+
+
+class Claim(NamedTuple):
+    """A run that a worker now holds."""
+
+    lease: Lease
+    title: str
+    spec: RunSpec
+    device: str
+    checkpoint: str | None
+    obsolete: list[str]
+    """Files of artifacts past the checkpoint, to delete once the claim is committed."""
+
+
+def claim(
+    session: Session, settings: Settings, worker: Worker, run_id: int | None = None
+) -> Claim | None:
+    """Take the given run, or else the worker's next, and rewind it to its checkpoint."""
+    # Two workers on one machine must not both reserve the last of its memory.
+    take_turn(session, f"memory {worker.memory_pool}")
+    fleet = Fleet(session)
+    wanted = select(Run.id).where(fleet.may_take(worker))
+    if run_id is not None:
+        wanted = wanted.where(Run.id == run_id)
+    wanted = wanted.order_by(Run.priority.desc(), Run.id).limit(1)
+    if (found := session.scalar(wanted.with_for_update(key_share=True, skip_locked=True))) is None:
+        return None
+    run = session.scalars(
+        update(Run)
+        .where(Run.id == found, Run.status == "queued")
+        .values(status="running", attempt=Run.attempt + 1, revision=Run.revision + 1)
+        .returning(Run)
+    ).one()
+    run.lease_expires_at = fleet.moment + timedelta(seconds=settings.lease_seconds)
+    run.worker_id, run.host, run.obstacle = worker.id, worker.host, None
+    run.started_at = run.started_at or fleet.moment
+    obsolete = _rewind(session, run) if run.attempt > 1 else []
+    device = "cpu" if run.requested_device == "cpu" else worker.device
+    session.add(
+        Attempt(
+            run_id=run.id,
+            number=run.attempt,
+            host=worker.host,
+            device=device,
+            started_at=fleet.moment,
+            from_step=run.step,
+            to_step=run.step,
+        )
+    )
+    title = f"{run.label} on {run.task}, seed {run.seed}"
+    return Claim(Lease(run.id, run.attempt), title, run.spec, device, run.checkpoint, obsolete)
+
+
+def _rewind(session: Session, run: Run) -> list[str]:
+    step = -1 if run.checkpoint_step is None else run.checkpoint_step
+    drop_points_after(session, run, step)
+    later = delete(Artifact).where(Artifact.run_id == run.id, Artifact.step > step)
+    return list(session.scalars(later.returning(Artifact.path)))
+
+
+def hold(session: Session, settings: Settings, lease: Lease) -> Run:
+    """Renew the lease. First in each of a worker's transactions: its row lock is the fence."""
+    run = session.scalar(
+        update(Run)
+        .where(Run.id == lease.run_id, Run.attempt == lease.attempt, Run.status == "running")
+        .values(lease_expires_at=now(session) + timedelta(seconds=settings.lease_seconds))
+        .returning(Run)
+    )
+    if run is None:
+        raise LeaseLost
+    return run
+
+
+def end(
+    session: Session,
+    settings: Settings,
+    run: Run,
+    outcome: Outcome,
+    reason: str,
+    traceback: str = "",
+) -> None:
+    """Close the attempt at a locked run, which then either ends or returns to the queue."""
+    moment = now(session)
+    attempt = session.get_one(Attempt, (run.id, run.attempt))
+    attempt.ended_at, attempt.outcome, attempt.reason = moment, outcome, storable(reason)
+    if outcome in ("crashed", "lost"):
+        run.crashes += 1
+    if outcome == "succeeded":
+        run.status = "succeeded"
+    elif outcome == "failed":
+        run.status, run.error = "failed", storable(f"{reason}\n\n{traceback}".strip())
+    elif run.cancel_requested:
+        run.status = "cancelled"
+    elif run.crashes >= settings.max_crashes:
+        run.status = "failed"
+        run.error = f"{attempt.reason} That makes {run.crashes} crashes with no new checkpoint."
+    else:
+        run.status = "queued"
+    run.finished_at = None if run.status == "queued" else moment
+    run.lease_expires_at = run.worker_id = run.steps_per_second = None
+    run.cancel_requested = run.preempted = False
+    run.revision += 1
+
+
+def overdue(session: Session) -> ColumnElement[bool]:
+    return (Run.status == "running") & ~Run.hidden & (Run.lease_expires_at < now(session))
+
+
+def take_back(
+    session: Session, settings: Settings, which: ColumnElement[bool], reason: str
+) -> list[Run]:
+    """End the attempts at those running runs, whose workers will not do so."""
+    found = select(Run).where(which, Run.status == "running", ~Run.hidden)
+    # A worker that froze inside a transaction still holds its row, until Postgres ends that.
+    runs = session.scalars(found.with_for_update(key_share=True, skip_locked=True)).all()
+    for run in runs:
+        if run.source == "trained":
+            end(session, settings, run, "lost", reason)
+        else:
+            # The lease stays set, which lets a later log revive the run.
+            run.status, run.finished_at = "failed", now(session)
+            run.error = "The program that was logging this run went silent before finishing it."
+            run.revision += 1
+    return list(runs)
+
+
+def release_deleted(session: Session, run_id: int) -> bool:
+    """If the run was deleted, say so, and let it be purged without waiting out its lease."""
+    session.execute(update(Run).where(Run.id == run_id, Run.deleted).values(lease_expires_at=None))
+    return session.scalar(select(Run.deleted).where(Run.id == run_id)) is not False

@@ -1,0 +1,70 @@
+"""The register of workers."""
+
+from datetime import timedelta
+from typing import Literal
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from foray.db import now
+from foray.runs.placement import GPU_ABSENCE, Fleet
+from foray.runs.schemas import WorkerOut, WorkerRun
+from foray.runs.tables import Run, Worker
+
+
+def heartbeat(session: Session, worker: Worker, lease_seconds: float) -> None:
+    """Register the worker, or say that it is still there."""
+    row = session.merge(worker)
+    with session.no_autoflush:
+        row.heartbeat_at = now(session)
+    row.started_at = row.started_at or row.heartbeat_at
+    row.expires_at = row.heartbeat_at + timedelta(seconds=lease_seconds)
+
+
+def mark_gone(session: Session, host: str, pid: int) -> list[str]:
+    """Note that a worker process has ended, and return the ids of its workers."""
+    gone = update(Worker).where(Worker.host == host, Worker.pid == pid)
+    return list(session.scalars(gone.values(expires_at=now(session)).returning(Worker.id)))
+
+
+def long_gone(session: Session) -> list[str]:
+    """The ids of workers that can be forgotten."""
+    before = now(session) - GPU_ABSENCE
+    return list(session.scalars(select(Worker.id).where(Worker.expires_at < before)))
+
+
+def list_workers(session: Session) -> list[WorkerOut]:
+    """Those that are running, and for a while those that went without a word."""
+    fleet = Fleet(session)
+    return [
+        WorkerOut(
+            id=worker.id,
+            status=_status(fleet, worker),
+            host=worker.host,
+            pid=worker.pid,
+            version=worker.version,
+            device=worker.device,
+            device_name=worker.device_name,
+            queues=fleet.queues(worker),
+            memory_bytes=worker.memory_bytes,
+            memory_reserved_bytes=fleet.reserved(worker),
+            memory_used_bytes=worker.memory_used_bytes,
+            run=_described(fleet.runs.get(worker.id)),
+            started_at=worker.started_at,
+            heartbeat_at=worker.heartbeat_at,
+        )
+        for worker in fleet.known
+        if worker.expires_at > fleet.moment or not worker.stopping
+    ]
+
+
+def _described(run: Run | None) -> WorkerRun | None:
+    return WorkerRun.model_validate(run) if run else None
+
+
+def _status(fleet: Fleet, worker: Worker) -> Literal["idle", "busy", "stopping", "lost"]:
+    if worker.expires_at <= fleet.moment:
+        return "lost"
+    if worker.stopping:
+        return "stopping"
+    return "busy" if worker.id in fleet.runs else "idle"

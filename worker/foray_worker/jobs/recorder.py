@@ -1,0 +1,39 @@
+"""Storing a child's reports in the database, under the run's lease."""
+
+from sqlalchemy import delete, insert, tuple_
+from sqlalchemy.orm import Session
+
+from foray.records import Episodes, Points
+from foray.runs.points import add_points
+from foray.runs.tables import Artifact, Attempt, Run
+from foray_worker.jobs.messages import Report, StoredFile
+
+
+def record(session: Session, run: Run, attempt: Attempt, report: Report) -> list[str]:
+    """Safe to repeat. Returns the files that it replaced, to delete after the commit."""
+    if report.episodes or report.metrics:
+        add_points(session, run, Episodes.by_phase(report.episodes), Points.by_name(report.metrics))
+    if report.device:
+        run.device = attempt.device = report.device
+        run.versions = report.versions
+    for note in report.notes:
+        if note.model_dump() not in run.warnings:
+            run.warnings = [*run.warnings, note.model_dump()]
+    if position := report.position:
+        run.step = attempt.to_step = position.step
+        run.elapsed, run.steps_per_second = position.elapsed, position.steps_per_second
+        if report.checkpoint:
+            run.checkpoint, run.checkpoint_step, run.crashes = report.checkpoint, run.step, 0
+    if report.position or report.files:
+        run.revision += 1
+    return _add_files(session, run, report.files) if report.files else []
+
+
+def _add_files(session: Session, run: Run, files: list[StoredFile]) -> list[str]:
+    keys = [(file.name, file.step) for file in files]
+    same = delete(Artifact).where(
+        Artifact.run_id == run.id, tuple_(Artifact.name, Artifact.step).in_(keys)
+    )
+    replaced = set(session.scalars(same.returning(Artifact.path)))
+    session.execute(insert(Artifact), [{"run_id": run.id, **file.model_dump()} for file in files])
+    return list(replaced - {file.path for file in files})

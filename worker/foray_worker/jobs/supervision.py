@@ -1,0 +1,195 @@
+"""One attempt at a run, as its worker sees it: hold the lease, store reports, watch the child."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Literal, TypeVar
+
+from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.orm import Session
+
+from foray.artifacts import run_folder
+from foray.runs import leases
+from foray.runs.attempts import append_log
+from foray.runs.leases import Claim, LeaseLost
+from foray.runs.tables import Attempt, Outcome, Run
+from foray.services import Services
+from foray_worker.jobs.child import Child, ChildDied
+from foray_worker.jobs.messages import Assignment, Ending, Report
+from foray_worker.jobs.recorder import record
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+SHUTDOWN_SECONDS = 20
+"""How long a child gets for its checkpoint when the worker stops."""
+_ANSWER_SECONDS = 10
+"""How long a child that was asked to stop may stay silent."""
+_STOPS: dict[Outcome, str] = {
+    "cancelled": "It was cancelled.",
+    "preempted": "It gave way to a more urgent run, or moved to a GPU.",
+    "stopped": "Its worker was stopped.",
+}
+
+
+class Supervision:
+    def __init__(
+        self, services: Services, child: Child, claim: Claim, shutdown: threading.Event
+    ) -> None:
+        self._services = services
+        self._settings = services.settings
+        self._child = child
+        self._claim = claim
+        self._run_id = claim.lease.run_id
+        self._shutdown = shutdown
+        self._asked: Outcome | None = None
+        self._deadline = float("inf")
+        self._renewed_at = time.monotonic()
+
+    def run(self) -> None:
+        """Returns with the attempt over, and the child either idle or dead."""
+        claim, settings = self._claim, self._settings
+        verb = "resumed" if claim.checkpoint else "started"
+        logger.info("Run %d %s: %s", self._run_id, verb, claim.title)
+        self._child.begin(
+            Assignment(
+                run_id=self._run_id,
+                attempt=claim.lease.attempt,
+                spec=claim.spec,
+                checkpoint=claim.checkpoint,
+                device=claim.device,
+                threads=settings.threads,
+                artifact_url=settings.artifact_url,
+                checkpoint_seconds=settings.checkpoint_seconds,
+            )
+        )
+        self._delete(claim.obsolete)
+        try:
+            self._follow()
+        except LeaseLost:
+            self._child.kill()
+            self._let_go()
+        except Exception as error:
+            self._child.kill()
+            logger.exception("The results of run %d could not be stored", self._run_id)
+            cause = str(error).partition("\n")[0]
+            with suppress(LeaseLost):
+                self._store(_ended("crashed", f"Its results could not be stored: {cause}."))
+
+    def _follow(self) -> None:
+        while True:
+            report = self._next_report()
+            if report.ending and not report.ending.reusable:
+                # Its memory must be free by the time that the reservation is.
+                self._child.kill()
+            self._store(report)
+            if report.ending:
+                return
+            if report.confirm:
+                self._child.confirm()
+
+    def _next_report(self) -> Report:
+        """Keeps the lease while it waits. A child that dies or hangs gets its last report here."""
+        beat = min(2, self._settings.lease_seconds / 4)
+        # Counted wait by wait, so that a laptop's sleep is not taken for a hang.
+        silence, wait = 0.0, min(0.25, beat)
+        while True:
+            if self._shutdown.is_set() and self._deadline == float("inf"):
+                self._deadline = time.monotonic() + SHUTDOWN_SECONDS
+                self._ask("stopped")
+            if time.monotonic() > self._deadline:
+                return _ended("stopped", "There was no time for a checkpoint.")
+            asked_before = self._asked
+            try:
+                message = self._child.receive(wait)
+            except ChildDied as death:
+                return _ended("crashed", f"The training process {death}.")
+            if message and (report := Report.model_validate_json(message)) != Report():
+                return report
+            if time.monotonic() - self._renewed_at >= beat:
+                self._store(Report())
+            silence = 0 if message or asked_before != self._asked else silence + wait
+            if self._asked == "cancelled" and silence > _ANSWER_SECONDS:
+                return _ended("stopped", "Training did not answer, so it has no new checkpoint.")
+            if silence > self._settings.stall_seconds:
+                limit = f"{self._settings.stall_seconds:g} s (FORAY_STALL_SECONDS)"
+                return _ended("crashed", f"Training hung: it made no progress for {limit}.")
+
+    def _ask(self, why: Outcome) -> None:
+        if self._asked not in (why, "cancelled"):
+            self._asked = why
+            self._child.ask_to_stop()
+
+    def _store(self, report: Report) -> None:
+        output = self._child.output()
+
+        def write(session: Session) -> tuple[Run, list[str]]:
+            run = leases.hold(session, self._settings, self._claim.lease)
+            attempt = session.get_one(Attempt, self._claim.lease)
+            append_log(attempt, output + (report.ending.traceback if report.ending else ""))
+            replaced = record(session, run, attempt, report)
+            if report.ending:
+                outcome, reason = self._explain(report.ending, run)
+                leases.end(session, self._settings, run, outcome, reason, report.ending.traceback)
+            return run, replaced
+
+        run, replaced = self._write(write)
+        self._renewed_at = time.monotonic()
+        self._delete(replaced)
+        if report.ending:
+            _announce(run, report.ending)
+        elif run.cancel_requested or run.preempted:
+            self._ask("cancelled" if run.cancel_requested else "preempted")
+
+    def _explain(self, ending: Ending, run: Run) -> tuple[Outcome, str]:
+        if ending.outcome == "succeeded":
+            return "succeeded", "It spent its budget."
+        if ending.outcome != "stopped":
+            return ending.outcome, ending.reason
+        why: Outcome = "cancelled" if run.cancel_requested else self._asked or "stopped"
+        return why, f"{_STOPS[why]} {ending.reason}".strip()
+
+    def _let_go(self) -> None:
+        if self._write(lambda session: leases.release_deleted(session, self._run_id)):
+            logger.info("Run %d was deleted", self._run_id)
+            self._delete([run_folder(self._run_id)])
+        else:
+            logger.warning("Run %d is no longer this worker's: its lease expired", self._run_id)
+
+    def _write(self, transaction: Callable[[Session], T]) -> T:
+        """Waits out an outage of the database. Training goes on meanwhile."""
+        warned = False
+        while True:
+            try:
+                with self._services.db.write() as session:
+                    return transaction(session)
+            except DBAPIError as error:
+                if not (isinstance(error, OperationalError) or error.connection_invalidated):
+                    raise
+                if not warned:
+                    cause = str(error.orig).partition("\n")[0]
+                    logger.warning("Run %d waits for the database: %s", self._run_id, cause)
+                warned = True
+                time.sleep(min(1, self._settings.lease_seconds / 8))
+
+    def _delete(self, paths: Iterable[str]) -> None:
+        try:
+            for path in paths:
+                self._services.store.delete(path)
+        except OSError as error:
+            logger.warning("Old files of run %d could not be deleted: %s", self._run_id, error)
+
+
+def _ended(outcome: Literal["stopped", "crashed"], reason: str) -> Report:
+    return Report(ending=Ending(outcome=outcome, reason=reason))
+
+
+def _announce(run: Run, ending: Ending) -> None:
+    state = "is back in the queue" if run.status == "queued" else run.status
+    score = "" if run.score is None else f", score {run.score:.4g}"
+    level = logging.WARNING if ending.outcome in ("failed", "crashed") else logging.INFO
+    line = f"Run {run.id} {state} at step {run.step:,}{score}. {ending.reason}"
+    logger.log(level, "%s", line.rstrip(". "))

@@ -1,0 +1,216 @@
+"""The process behind ``foray worker``: a Celery worker with a place for each run it trains."""
+
+import logging
+import os
+import re
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from celery import Celery
+from sqlalchemy.exc import DBAPIError
+
+import foray.tables  # noqa: F401
+from foray.errors import InvalidInput, Unavailable
+from foray.migrate import is_migrated
+from foray.queue import TRAIN, Broker, create_celery, queue_of
+from foray.runs import leases, workers
+from foray.runs.placement import QUEUE_PATTERN, gigabytes
+from foray.runs.tables import Worker
+from foray.services import Services
+from foray.settings import Settings
+from foray.version import __version__
+from foray_worker.jobs.child import Child
+from foray_worker.jobs.machine import find_gpus, find_memory
+from foray_worker.jobs.supervision import SHUTDOWN_SECONDS, Supervision
+
+logger = logging.getLogger(__name__)
+
+
+class Slot:
+    """Trains one run at a time. Its child is kept for the next, which saves a second's imports."""
+
+    def __init__(self, services: Services, row: Worker, shutdown: threading.Event) -> None:
+        self.row = row
+        self.busy = threading.Lock()
+        self._services = services
+        self._shutdown = shutdown
+        self.child = self._new_child()
+
+    def _new_child(self) -> Child:
+        return Child("foray_worker.jobs.training:train", self._services.settings.threads)
+
+    def train(self, run_id: int) -> None:
+        """Train the run on offer, and then go straight on to others while there are any."""
+        if not self.busy.acquire(blocking=False):
+            return
+        try:
+            claim = self._claim(run_id) or self._claim(None)
+            while claim:
+                self._replace_dead_child()
+                Supervision(self._services, self.child, claim, self._shutdown).run()
+                claim = self._claim(None)
+            self._replace_dead_child()
+        except DBAPIError as error:
+            logger.warning("Cannot claim a run: %s", str(error.orig).partition("\n")[0])
+        finally:
+            self.busy.release()
+
+    def _claim(self, run_id: int | None) -> leases.Claim | None:
+        if self._shutdown.is_set():
+            return None
+        with self._services.db.write() as session:
+            return leases.claim(session, self._services.settings, self.row, run_id)
+
+    def _replace_dead_child(self) -> None:
+        if not (self.child.alive or self._shutdown.is_set()):
+            self.child.kill()
+            self.child = self._new_child()
+
+
+def describe_workers(
+    settings: Settings, device: str, queues: Sequence[str], gpus: Sequence[str]
+) -> list[Worker]:
+    """A row for each run that the process may train at once. `gpus` are the models found."""
+    for name in queues:
+        if not re.fullmatch(QUEUE_PATTERN, name):
+            raise InvalidInput(
+                f"use up to 63 letters, digits, dots, dashes and underscores, not {name!r}",
+                field="--queue",
+            )
+    memory = find_memory()
+    return [
+        Worker(
+            id=secrets.token_hex(6),
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            version=__version__,
+            device=name,
+            device_name=model,
+            queues=list(dict.fromkeys(queues)) or ["gpu" if model else "cpu", "default"],
+            stands_in=not (queues or model),
+            memory_pool=memory.pool,
+            memory_bytes=round(settings.memory_gb * 1e9) if settings.memory_gb else memory.size,
+            memory_used_bytes=0,
+            stopping=False,
+        )
+        for name, model in _devices(device, gpus).items()
+        for _ in range(settings.runs_per_gpu if model else 1)
+    ]
+
+
+def _devices(wanted: str, gpus: Sequence[str]) -> dict[str, str | None]:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", wanted):
+        raise InvalidInput(f"expected auto, cpu, cuda or cuda:N, not {wanted!r}", field="--device")
+    if wanted == "cpu" or (wanted == "auto" and not gpus):
+        return {"cpu": None}
+    every = {f"cuda:{index}": model for index, model in enumerate(gpus)}
+    if chosen := [name for name in every if wanted in ("auto", "cuda", name)]:
+        return {name: every[name] for name in chosen}
+    raise InvalidInput(
+        f"{wanted} was asked for, but PyTorch finds {len(gpus)} CUDA GPU(s) here", field="--device"
+    )
+
+
+def run_worker(
+    settings: Settings, device: str, queues: Sequence[str], stop: threading.Event
+) -> None:
+    rows = describe_workers(settings, device, queues, [] if device == "cpu" else find_gpus())
+    services, app = Services(settings), create_celery(settings)
+    if not _wait_until_ready(services, rows, stop):
+        return
+    slots = {row.id: Slot(services, row, stop) for row in rows}
+    consumer = threading.Thread(target=_consume, args=(app, slots), daemon=True)
+    consumer.start()
+    pulse = _Pulse(services, list(slots.values()), stop)
+    pulse.start()
+    for row in rows:
+        logger.info(
+            "Worker %d is ready on %s, with %s, for the queues %s",
+            *(row.pid, row.device, gigabytes(row.memory_bytes), ", ".join(row.queues)),
+        )
+    while consumer.is_alive() and not stop.wait(1):
+        pass
+    failed = not stop.is_set()
+    stop.set()
+    deadline = time.monotonic() + SHUTDOWN_SECONDS + 3
+    for slot in slots.values():
+        slot.busy.acquire(timeout=max(deadline - time.monotonic(), 0))
+        slot.child.kill()
+    pulse.finish()
+    # Celery's threads may be waiting on the broker or the database, and would hold up an exit.
+    os._exit(1 if failed else 0)
+
+
+def _wait_until_ready(services: Services, rows: list[Worker], stop: threading.Event) -> bool:
+    """Wait for a migrated database and the broker. A database that is too new raises."""
+    broker, said = Broker(services.settings), None
+    while not stop.is_set():
+        try:
+            if is_migrated(services.db):
+                for row in rows:
+                    # Makes the embedded broker's queue before anyone else can race to.
+                    broker.waiting(row.id)
+                return True
+            problem = "the database is not migrated yet. Run foray serve or foray migrate"
+        except DBAPIError as error:
+            problem = "the database cannot be reached: " + str(error.orig).partition("\n")[0]
+        except Unavailable as error:
+            problem = str(error)
+        if problem != said:
+            logger.warning("Waiting, because %s", problem)
+        said = problem
+        stop.wait(1)
+    return False
+
+
+def _consume(app: Celery, slots: dict[str, Slot]) -> None:
+    def train(worker_id: str, run_id: int) -> None:
+        slots[worker_id].train(run_id)
+
+    app.task(name=TRAIN)(train)
+    # Threads, because prefork's children cannot start processes. A message is acknowledged on
+    # receipt: it is the lease that brings a run back, not the broker.
+    app.WorkController(
+        hostname=f"foray@{socket.gethostname()}",
+        pool="threads",
+        concurrency=len(slots),
+        queues=[queue_of(worker_id) for worker_id in slots],
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+
+
+class _Pulse(threading.Thread):
+    """Heartbeats. In a thread, so that a database that hangs cannot keep the process alive."""
+
+    def __init__(self, services: Services, slots: list[Slot], stop: threading.Event) -> None:
+        super().__init__(daemon=True)
+        self._services = services
+        self._slots = slots
+        self._stopping = stop
+        self._finished = threading.Event()
+
+    def run(self) -> None:
+        lease = self._services.settings.lease_seconds
+        self._beat(lease)
+        while not self._stopping.wait(min(5, lease / 4)):
+            self._beat(lease)
+        self._beat(SHUTDOWN_SECONDS)
+        self._finished.wait()
+        self._beat(0)
+
+    def finish(self) -> None:
+        self._finished.set()
+        self.join(2)
+
+    def _beat(self, good_for_seconds: float) -> None:
+        with suppress(DBAPIError), self._services.db.write() as session:
+            for slot in self._slots:
+                slot.row.memory_used_bytes = slot.child.memory_bytes()
+                slot.row.stopping = self._stopping.is_set()
+                workers.heartbeat(session, slot.row, good_for_seconds)
