@@ -1,5 +1,49 @@
 """REST for exports."""
 
-from fastapi import APIRouter
+import re
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+
+from foray.experiments.records import get_experiment
+from foray.exports.archive import Manifest
+from foray.exports.writing import stream_archive, stream_csv
+from foray.schemas import Id
+from foray.version import __version__
+from foray.web import ServicesDep, download_headers
 
 router = APIRouter(tags=["exports"])
+
+
+@router.get(
+    "/experiments/{experiment_id}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/zip": {}, "text/csv": {}}}},
+)
+def export_experiment(
+    experiment_id: Id,
+    services: ServicesDep,
+    format: Annotated[
+        Literal["archive", "episodes", "metrics"],
+        Query(description="A zip that another Foray imports whole, or every point as CSV."),
+    ] = "archive",
+    artifacts: Annotated[bool, Query(description="Put weights and videos in the zip.")] = True,
+) -> StreamingResponse:
+    """Download an experiment. Nothing is reduced."""
+    with services.db.read() as session:
+        experiment = get_experiment(session, experiment_id)
+    stem = re.sub(r"\W+", "-", experiment.name)[:60].strip("-") or "experiment"
+    if format != "archive":
+        rows = stream_csv(services.db, experiment_id, format)
+        return StreamingResponse(rows, 200, download_headers(f"{stem}-{format}.csv"), "text/csv")
+    manifest = Manifest(
+        foray_version=__version__,
+        name=experiment.name,
+        notes=experiment.notes,
+        tags=experiment.tags,
+        study=experiment.study,
+        runs=[],
+    )
+    chunks = stream_archive(services, experiment_id, manifest, artifacts=artifacts)
+    return StreamingResponse(chunks, 200, download_headers(f"{stem}.zip"), "application/zip")

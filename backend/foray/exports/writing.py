@@ -1,0 +1,124 @@
+"""An experiment as a stream of bytes: a zip of run folders, or one long CSV."""
+
+import csv
+import io
+import re
+import time
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from pathlib import PurePosixPath
+from typing import IO, Literal, cast
+from urllib.parse import quote
+
+from foray.artifacts import ArtifactStore
+from foray.db import Database
+from foray.exports.archive import MANIFEST_NAME, Manifest, export_key
+from foray.exports.snapshots import Row, Snapshot, snapshots
+from foray.records import Note
+from foray.records.folder import EPISODE_COLUMNS, METRIC_COLUMNS, describe, protect_cell
+from foray.runs.records import run_info
+from foray.services import Services
+
+_RUN_COLUMNS = ("run_id", "label", "algorithm", "task", "seed")
+_CHUNK_ROWS = 20_000
+_CHUNK_BYTES = 2**20
+
+_Member = tuple[str, Iterable[bytes]]
+
+
+def stream_csv(
+    db: Database, experiment_id: int, kind: Literal["episodes", "metrics"]
+) -> Iterator[bytes]:
+    episodes = kind == "episodes"
+
+    def rows() -> Iterator[Row]:
+        for snapshot in snapshots(db, experiment_id, episodes=episodes, metrics=not episodes):
+            run = snapshot.run
+            lead = run.id, *map(protect_cell, (run.label, run.algorithm, run.task)), run.seed
+            yield from ((*lead, *row, run.already_means) for row in snapshot.episode_rows())
+            yield from ((*lead, *row) for row in snapshot.metric_rows())
+
+    own = (*EPISODE_COLUMNS, "already_means") if episodes else METRIC_COLUMNS
+    return _csv((*_RUN_COLUMNS, *own), rows())
+
+
+def stream_archive(
+    services: Services, experiment_id: int, manifest: Manifest, *, artifacts: bool
+) -> Iterator[bytes]:
+    sink = _Sink()
+    with zipfile.ZipFile(cast(IO[bytes], sink), "w") as archive:
+        for name, chunks in _members(services, experiment_id, manifest, artifacts):
+            member = zipfile.ZipInfo(name, time.gmtime()[:6])
+            member.external_attr = 0o644 << 16
+            # Weights and videos hardly compress.
+            text = name.endswith((".csv", ".json"))
+            member.compress_type = zipfile.ZIP_DEFLATED if text else zipfile.ZIP_STORED
+            with archive.open(member, "w") as target:
+                for chunk in chunks:
+                    target.write(chunk)
+                    if len(sink.pending) >= _CHUNK_BYTES:
+                        yield sink.drain()
+    yield sink.drain()
+
+
+class _Sink:
+    """A file that cannot seek, which makes zipfile write everything in one pass."""
+
+    def __init__(self) -> None:
+        self.pending = bytearray()
+
+    def write(self, content: bytes) -> int:
+        self.pending += content
+        return len(content)
+
+    def flush(self) -> None:
+        pass
+
+    def drain(self) -> bytes:
+        content, self.pending = bytes(self.pending), bytearray()
+        return content
+
+
+def _members(
+    services: Services, experiment_id: int, manifest: Manifest, artifacts: bool
+) -> Iterator[_Member]:
+    folders = []
+    for number, snapshot in enumerate(snapshots(services.db, experiment_id), 1):
+        run = snapshot.run
+        words = f"{run.label[:30]} {run.task[:30]} {'' if run.seed is None else f'seed{run.seed}'}"
+        folders.append("-".join([f"runs/{number:05}", *re.findall(r"[A-Za-z0-9]+", words)]))
+        for name, chunks in _folder(snapshot, services.store, artifacts):
+            yield f"{folders[-1]}/{name}", chunks
+    # Last, so that it lists just the runs that were written.
+    text = manifest.model_copy(update={"runs": folders}).model_dump_json(indent=2)
+    yield MANIFEST_NAME, [text.encode()]
+
+
+def _folder(snapshot: Snapshot, store: ArtifactStore, artifacts: bool) -> Iterator[_Member]:
+    run = snapshot.run
+    info = run_info(run)
+    info.key, info.source = export_key(run), run.origin or run.source
+    for artifact in snapshot.artifacts if artifacts else ():
+        try:
+            source = store.open(artifact.path)
+        except FileNotFoundError:
+            lost = f"the file of {artifact.name} at step {artifact.step:,} was gone at the export"
+            info.warnings.append(Note(code="artifact_missing", message=lost))
+            continue
+        name, suffix = quote(artifact.name, safe=""), PurePosixPath(artifact.path).suffix
+        with source:
+            chunks = iter(partial(source.read, _CHUNK_BYTES), b"")
+            yield f"artifacts/{name.replace('.', '%2E')}/{artifact.step}{suffix}", chunks
+    yield "run.json", [describe(info).encode()]
+    yield "episodes.csv", _csv(EPISODE_COLUMNS, snapshot.episode_rows())
+    yield "metrics.csv", _csv(METRIC_COLUMNS, snapshot.metric_rows())
+
+
+def _csv(header: Sequence[str], rows: Iterable[Row]) -> Iterator[bytes]:
+    remaining = chain([header], rows)
+    while chunk := list(islice(remaining, _CHUNK_ROWS)):
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(chunk)
+        yield text.getvalue().encode()

@@ -1,0 +1,85 @@
+"""What readers give: a run as its files tell it, and then as it will be stored."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+from foray.imports.schemas import Format, Overrides, Skipped, Unit
+from foray.imports.uploads import File
+from foray.records import Floats, Note, Phase, RunRecord
+
+
+@dataclass
+class Series:
+    """Rows in the order written. Any cell may be NaN, and `x` may go back."""
+
+    x: Floats
+    value: Floats
+    length: Floats | None = None
+    """In the draft's unit."""
+    elapsed: Floats | None = None
+    counts_steps: bool = False
+    """Whether `x` is sure to count steps, whatever the draft's unit."""
+
+
+@dataclass(kw_only=True)
+class Draft:
+    """One run. None stands for what its files do not say."""
+
+    format: Format
+    files: list[File]
+    path: PurePosixPath
+    """Where to look for the game, agent and seed that the files do not name."""
+    returns: dict[Phase, Series] = field(default_factory=dict)
+    metrics: dict[str, Series] = field(default_factory=dict)
+    means: bool | None = None
+    unit: Unit | None = None
+    counter: bool = False
+    """Whether `x` may be counting rows, episodes or iterations."""
+    scale: float = 1
+    frames_per_step: int | None = None
+    environment: str | None = None
+    protocol: dict[str, Any] = field(default_factory=dict)
+    label: str | None = None
+    seed: int | None = None
+    name: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    identity: str | None = None
+    """What tells it from other runs of its agent and stays as it grows, such as a start time."""
+    warnings: list[Note] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Found:
+    """A run that is ready to store."""
+
+    record: RunRecord
+    format: Format
+    files: list[File]
+    identified: bool
+    """Whether its key is its own, so that a run of that key with other points is an older copy."""
+    restart_step: int | None = None
+    """The earliest step from which a restart wrote its log anew."""
+    artifacts: dict[tuple[str, int], File] = field(default_factory=dict)
+    experiment: str | None = None
+    warnings: list[Note] = field(default_factory=list)
+    """Those of this reading, without any that the run brought along."""
+
+
+@dataclass
+class Reading:
+    """What a reader needs beside its files, and where it leaves those that hold nothing."""
+
+    overrides: Overrides
+    skipped: list[Skipped] = field(default_factory=list)
+
+    def skip(self, file: File, reason: str) -> None:
+        self.skipped.append(Skipped(file=str(file.path), reason=reason))
+
+
+def warning(code: str, file: File, message: str) -> Note:
+    return Note(code=code, message=f"{file.path}: {message}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

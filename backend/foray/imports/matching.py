@@ -1,0 +1,160 @@
+"""Recognising the runs that an experiment holds already, and what an import adds to them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from foray.catalog.tasks import canonical_environment
+from foray.exports.archive import export_key
+from foray.imports.drafts import Found
+from foray.imports.schemas import Action
+from foray.records import Episodes, Floats, Phase, Points
+from foray.runs.tables import UNFINISHED, Artifact, Run
+from foray.series import read
+
+Batch = TypeVar("Batch", Episodes, Points)
+
+
+@dataclass
+class Plan:
+    """What to do with one run of an import."""
+
+    found: Found
+    fingerprint: str
+    action: Action = "create"
+    stored: Run | None = None
+    cut: int | None = None
+    """The step from which the stored points are replaced."""
+    episodes: dict[Phase, Episodes] = field(default_factory=dict)
+    metrics: dict[str, Points] = field(default_factory=dict)
+    artifacts: list[tuple[str, int]] = field(default_factory=list)
+    namesake: Run | None = None
+    """For a new run, a stored one that it might be taken for."""
+
+
+def visible_runs(session: Session, experiment_id: int) -> Sequence[Run]:
+    runs = select(Run).where(Run.experiment_id == experiment_id, ~Run.hidden).order_by(Run.id)
+    return session.scalars(runs).all()
+
+
+def plan_import(session: Session, stored: Sequence[Run], runs: Sequence[Found]) -> list[Plan]:
+    """A stored run stands for at most one of the import's: two seeds may give the same points."""
+    plans = [Plan(found, _fingerprint(found)) for found in runs]
+    free: dict[str | None, list[Run]] = defaultdict(list)
+    for run in stored:
+        free[export_key(run)].append(run)
+    for exactly in (True, False):
+        for plan in plans:
+            candidates = free[plan.found.record.info.key]
+            for run in candidates if plan.stored is None else ():
+                if run.fingerprint == plan.fingerprint:
+                    plan.action, plan.stored = "unchanged", run
+                elif exactly or not _continues(session, plan, run):
+                    continue
+                candidates.remove(run)
+                break
+    for plan in plans:
+        if plan.stored is None:
+            plan.episodes, plan.metrics = plan.found.record.episodes, plan.found.record.metrics
+            plan.artifacts = list(plan.found.artifacts)
+            plan.namesake = next(iter(free[plan.found.record.info.key]), None)
+    return plans
+
+
+def _values(batch: Episodes | Points) -> Floats:
+    return batch.returns if isinstance(batch, Episodes) else batch.value
+
+
+def _fingerprint(found: Found) -> str:
+    record = found.record
+    facts = record.info.status, record.info.step, record.info.already_means, sorted(found.artifacts)
+    digest = hashlib.blake2b(repr(facts).encode(), digest_size=16)
+    named: list[tuple[str, Episodes | Points]] = [*record.episodes.items()]
+    named += [(f"metric {name}", points) for name, points in record.metrics.items()]
+    for name, batch in sorted(named, key=lambda item: item[0]):
+        digest.update(name.encode() + batch.step.tobytes() + _values(batch).tobytes())
+    return digest.hexdigest()
+
+
+def _shared(old: Batch, new: Batch) -> int:
+    """How many points agree, from the first on."""
+    size = min(len(old), len(new))
+    a, b = _values(old)[:size], _values(new)[:size]
+    same = (old.step[:size] == new.step[:size]) & ((a == b) | (np.isnan(a) & np.isnan(b)))
+    return size if same.all() else int(same.argmin())
+
+
+def _parting(old: Batch, new: Batch) -> int | None:
+    """The first step at which they disagree. None if one is the start of the other."""
+    shared = _shared(old, new)
+    if shared == min(len(old), len(new)):
+        return None
+    return int(min(old.step[shared], new.step[shared]))
+
+
+def _continues(session: Session, plan: Plan, run: Run) -> bool:
+    """Whether the plan's run is `run`. If so, the plan is filled in."""
+    record, info = plan.found.record, plan.found.record.info
+    if (run.environment, run.seed) != (canonical_environment(info.environment, {})[0], info.seed):
+        return False
+    if run.source != "imported":
+        # A trained run's own export, or what a logged run's client could not deliver.
+        behind = run.source == "logged" and (info.step > run.step or run.status != info.status)
+        plan.action, plan.stored = "extend" if behind else "unchanged", run
+        return True
+    phases: tuple[Phase, ...] = ("train", "eval")
+    episodes = {phase: read.read_episodes(session, run.id, phase) for phase in phases}
+    pairs = [(episodes[phase], new) for phase, new in record.episodes.items()]
+    if not all(_may_follow(old, new, plan.found) for old, new in pairs):
+        return False
+    if not (plan.found.identified or any(len(old) for old, _ in pairs)):
+        return False
+    names = read.metric_names(session, [run.id])
+    metrics = {name: read.read_metric(session, run.id, name) for name in names}
+    partings = [_parting(old, new) for old, new in pairs]
+    partings += [_parting(metrics[n], new) for n, new in record.metrics.items() if n in metrics]
+    plan.stored, plan.cut = run, min((step for step in partings if step is not None), default=None)
+    plan.episodes = _additions(episodes, record.episodes, plan.cut)
+    plan.metrics = _additions(metrics, record.metrics, plan.cut)
+    held = session.execute(select(Artifact.name, Artifact.step).where(Artifact.run_id == run.id))
+    plan.artifacts = sorted(plan.found.artifacts.keys() - {(name, step) for name, step in held})
+    moved_on = run.status in UNFINISHED and run.status != info.status and info.step >= run.step
+    grown = plan.episodes or plan.metrics or plan.artifacts or plan.cut is not None
+    changed = grown or moved_on or run.already_means != info.already_means
+    plan.action = "extend" if changed else "unchanged"
+    return True
+
+
+def _may_follow(old: Episodes, new: Episodes, found: Found) -> bool:
+    """Stored episodes are replaced only on good evidence that the file is their log."""
+    shared = _shared(old, new)
+    if shared == min(len(old), len(new)) or (found.identified and found.format == "foray"):
+        return True
+    restarted = found.restart_step is not None and old.step[shared] >= found.restart_step
+    # The stored log may have been cut off within its last value.
+    last_was_short = shared == len(old) - 1 and old.step[shared] == new.step[shared]
+    longer = len(new) > len(old) and (found.identified or last_was_short)
+    return shared > 0 and bool(restarted or longer)
+
+
+Key = TypeVar("Key", bound=str)
+
+
+def _additions(old: dict[Key, Batch], new: dict[Key, Batch], cut: int | None) -> dict[Key, Batch]:
+    """What to write once the points from `cut` on are dropped. A series that is not sent stays."""
+    additions = {}
+    for name, whole in (old | new).items():
+        kept = 0
+        if (stored := old.get(name)) is not None:
+            kept = len(stored) if cut is None else int(stored.step.searchsorted(cut))
+            if _shared(stored, whole) == len(whole):
+                whole = stored
+        if kept < len(whole):
+            additions[name] = whole[kept:]
+    return additions

@@ -1,0 +1,1 @@
+"""One reader per format. Each takes the files of one folder that it claims."""

@@ -1,0 +1,69 @@
+"""Dopamine's baselines: a JSON list of Iteration, Value and Agent, in a file named for the game."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from foray.imports import limits
+from foray.imports.drafts import Draft, Reading, Series, warning
+from foray.imports.finishing import environment_of, family_of
+from foray.imports.uploads import File, check_limit
+
+STEPS_PER_ITERATION = 250_000
+_FIELDS = ("agent", "iteration", "value")
+
+
+def read(file: File, reading: Reading) -> Iterator[Draft]:
+    rows = file.json()
+    first = rows[0] if isinstance(rows, list) and rows else None
+    if not isinstance(first, dict) or not set(_FIELDS) <= _lowered(first).keys():
+        reading.skip(file, "is JSON, but not Dopamine's list of Iteration, Value and Agent")
+        return
+    runs: dict[tuple[str, int], list[tuple[float, float]]] = defaultdict(list)
+    seen: Counter[tuple[str, float]] = Counter()
+    for number, row in enumerate(rows, 1):
+        agent, iteration, value = _parse(row, number, file)
+        # There is no seed: the k-th row of an agent and iteration belongs to run k.
+        runs[agent, seen[agent, iteration]].append((iteration, value))
+        seen[agent, iteration] += 1
+    check_limit(len(runs), limits.MAX_RUNS, "runs")
+    agents = list(dict.fromkeys(agent for agent, _ in runs))
+    for agent, k in sorted(runs, key=lambda run: (agents.index(run[0]), run[1])):
+        iterations, values = np.array(sorted(runs[agent, k])).T
+        draft = Draft(
+            format="dopamine",
+            files=[file],
+            path=file.path.with_suffix(""),
+            returns={reading.overrides.phase or "train": Series(iterations + 1, values)},
+            means=True,
+            unit="steps",
+            label=agent,
+        )
+        environment = environment_of(draft, reading.overrides)
+        if family_of(environment) == "atari":
+            draft.scale, draft.frames_per_step = STEPS_PER_ITERATION, 4
+            draft.protocol = {"sticky_actions": 0.25}
+        else:
+            draft.counter = environment is not None
+        if k and len(runs[agent, k]) < len(runs[agent, 0]):
+            doubt = f"some runs of {agent} are shorter, and the file does not say which"
+            draft.warnings.append(warning("uneven_runs", file, doubt))
+        yield draft
+
+
+def _lowered(row: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in row.items()}
+
+
+def _parse(row: Any, number: int, file: File) -> tuple[str, float, float]:
+    fields = _lowered(row) if isinstance(row, dict) else {}
+    if missing := [name for name in _FIELDS if name not in fields]:
+        raise file.error(f"row {number} has no {missing[0].title()}")
+    agent, iteration, value = (fields[name] for name in _FIELDS)
+    try:
+        return str(agent).strip(), float(iteration), np.nan if value is None else float(value)
+    except (TypeError, ValueError, OverflowError):
+        cause = f"the Iteration {iteration!r:.40} or the Value {value!r:.40} is not a JSON number"
+        raise file.error(f"row {number}: {cause}") from None

@@ -1,0 +1,227 @@
+"""Any table with steps and returns: a run a file, a run a column (wide), or marked rows (long)."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from foray.imports import columns, limits
+from foray.imports.drafts import Draft, Reading, Series, warning
+from foray.imports.paths import algorithm_in, read_path
+from foray.imports.returns import is_counter, likely_returns, pick_returns
+from foray.imports.sheets import Sheet, read_sheet
+from foray.imports.uploads import File, check_limit
+from foray.records import Floats, Integers
+from foray.records.folder import restore_cell
+
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+_ROLES = {
+    "environment": ("task", "environment", "env", "env id", "env name", "game"),
+    "label": ("label", "agent", "algorithm", "algo", "method", "model"),
+    "seed": ("seed", "random seed"),
+    "run": ("run", "run id", "run name", "trial", "replicate", "repeat"),
+    "phase": ("phase", "split", "mode"),
+    "tag": ("tag", "metric", "key", "variable", "name"),
+}
+_OTHER_NAMES = {"value", "index", "episode", "wall time", "timestamp", "runtime", "elapsed", ""}
+_WANDB_COLUMN = re.compile(r"(.+) - (.+?)")
+_WANDB_EXTRAS = ("__MIN", "__MAX")
+_TENSORBOARD_NAME = re.compile(r"run[-_](.*)[-_]tag[-_](.+)")
+
+
+def _is_known(name: str) -> bool:
+    plain = columns.plain(name)
+    if plain in _OTHER_NAMES or any(plain in names for names in _ROLES.values()):
+        return True
+    return bool(columns.axis_merit(name) or (columns.return_merit(name) and len(name.split()) < 4))
+
+
+def read(file: File, reading: Reading, *, optional: bool = False) -> Iterator[Draft]:
+    """With `optional`, a log with no returns still gives a draft, for its metrics."""
+    given = reading.overrides
+    named = [name for name in (given.step_column, *given.return_column) if name]
+    sheet = read_sheet(file, given.decimal, lambda n: _is_known(n) or bool(columns.find(n, named)))
+    if sheet is None or not sheet.lines:
+        reading.skip(file, "holds no table with a header and rows")
+    elif not (named or any(map(columns.axis_merit, sheet.header)) or likely_returns(sheet.header)):
+        reading.skip(file, "has no column named for steps or returns. Name them to import it")
+    else:
+        yield from _Table(sheet, reading, optional).drafts()
+
+
+class _Table:
+    def __init__(self, sheet: Sheet, reading: Reading, optional: bool) -> None:
+        self._sheet, self._file, self._given = sheet, sheet.file, reading.overrides
+        self._optional = optional
+        self._numbers: dict[str, Floats] = {}
+        self._names = [name for name in sheet.header if name and not name.endswith(_WANDB_EXTRAS)]
+        for name in self._names:
+            if self._names.count(name) > 1:
+                raise self._file.error(f"has two columns named {name[:80]!r}. Rename one")
+        self._by_plain = {columns.plain(name): name for name in reversed(self._names)}
+        self._axis = self._choose_axis()
+        self._roles = {
+            role: name
+            for role, options in _ROLES.items()
+            if (name := next((self._by_plain[o] for o in options if o in self._by_plain), None))
+        }
+        if "value" not in self._by_plain and "tag" in self._roles:
+            self._roles.setdefault("run", self._roles.pop("tag"))
+
+    def _choose_axis(self) -> str:
+        merits = {name: columns.axis_merit(name) for name in self._names}
+        most = max(merits.values())
+        likely = [name for name, merit in merits.items() if merit == most > 0]
+        given = self._given.step_column
+        return columns.choose(given, likely[:1], self._names, self._file, "step_column")
+
+    def _column(self, name: str) -> Floats:
+        if name not in self._numbers:
+            whole = name == self._axis or columns.is_length(name)
+            self._numbers[name] = self._sheet.numbers(self._sheet.header.index(name), whole=whole)
+        return self._numbers[name]
+
+    def _cells(self, name: str) -> list[str]:
+        cells = self._sheet.columns[self._sheet.header.index(name)]
+        cleaned = {cell: restore_cell(cell.strip()) for cell in set(cells)}
+        return [cleaned[cell] for cell in cells]
+
+    def _series(self, name: str, rows: Integers, *, sparse: bool) -> Series:
+        """In a `sparse` table, an empty cell only means that the row is another column's."""
+        if sparse:
+            cells = self._sheet.columns[self._sheet.header.index(name)]
+            rows = rows[np.array([bool(cells[row].strip()) for row in rows.tolist()], bool)]
+        elapsed = self._by_plain.get("elapsed")
+        times = self._column(elapsed)[rows] if elapsed else None
+        return Series(self._column(self._axis)[rows], self._column(name)[rows], elapsed=times)
+
+    def _groups(self, roles: list[str], rows: Integers) -> dict[tuple[str, ...], Integers]:
+        if not roles:
+            return {(): rows}
+        marks = list(zip(*(self._cells(self._roles[role]) for role in roles), strict=True))
+        groups = defaultdict(list)
+        for row in rows.tolist():
+            groups[marks[row]].append(row)
+        check_limit(len(groups), limits.MAX_RUNS, "runs or metrics", self._file.path)
+        return {key: np.array(group) for key, group in groups.items()}
+
+    def drafts(self) -> Iterator[Draft]:
+        values = [
+            name
+            for name in self._names
+            if name not in (self._axis, *self._roles.values())
+            and columns.plain(name) not in _OTHER_NAMES - {"value"}
+            and not columns.axis_merit(name)
+            and (columns.return_merit(name) or self._is_numeric(name))
+        ]
+        roles = [role for role in ("environment", "label", "seed", "run") if role in self._roles]
+        inner = [role for role in ("phase", "tag") if role in self._roles]
+        runs: dict[tuple[str, ...], dict[tuple[str, ...], Integers]] = defaultdict(dict)
+        for key, rows in self._groups(roles + inner, np.arange(len(self._sheet.lines))).items():
+            runs[key[: len(roles)]][key[len(roles) :]] = rows
+        for key, parts in runs.items():
+            marks = {role: mark for role, mark in zip(roles, key, strict=True) if mark}
+            for run, names in self._wide(values).items():
+                named = {}
+                for part, rows in parts.items():
+                    named |= self._named(names, dict(zip(inner, part, strict=True)), rows, values)
+                if named := {name: series for name, series in named.items() if len(series.x)}:
+                    yield self._draft({"run": run, **marks} if run else marks, named, bool(run))
+
+    def _is_numeric(self, name: str) -> bool:
+        return self._sheet.is_numeric(self._sheet.header.index(name))
+
+    def _wide(self, values: list[str]) -> dict[str, dict[str, str]]:
+        """By run, the name of each of its series and the column that holds it."""
+        asked = [
+            columns.choose(name, [], self._names, self._file, "return_column")
+            for name in self._given.return_column
+        ]
+        matches = [_WANDB_COLUMN.fullmatch(name) for name in asked or values]
+        if matches and all(matches):
+            runs: dict[str, dict[str, str]] = defaultdict(dict)
+            for match in filter(None, matches):
+                if not columns.axis_merit(match[2]):
+                    runs[match[1]][match[2]] = match[0]
+            return runs
+        runs_only = values and all(map(_names_a_run, values))
+        if len(asked) > 1 or (runs_only and not asked):
+            return {name: {name: name} for name in asked or values}
+        return {"": {name: name for name in [*values, *asked]}}
+
+    def _named(
+        self, names: dict[str, str], marks: dict[str, str], rows: Integers, values: list[str]
+    ) -> dict[str, Series]:
+        named = {}
+        for name, column in names.items():
+            if columns.plain(name) == "value":
+                exported = _TENSORBOARD_NAME.fullmatch(self._file.path.stem)
+                name = marks.get("tag") or (exported[2] if exported else name)
+            if columns.phase_of(marks.get("phase", "")) == "eval":
+                name = f"eval/{name}"
+            sparse = len([value for value in values if not columns.is_length(value)]) > 1
+            named[name] = self._series(column, rows, sparse=sparse or columns.is_length(name))
+        return named
+
+    def _draft(self, marks: dict[str, str], named: dict[str, Series], wide: bool) -> Draft:
+        draft = Draft(
+            format="table",
+            files=[self._file],
+            path=self._path(marks.get("run", "")),
+            environment=marks.get("environment"),
+            label=marks.get("label"),
+            seed=self._seed(marks.get("seed")),
+            name=marks.get("run", "")[:200] or None,
+            unit=columns.axis_unit(self._axis),
+            warnings=list(self._sheet.warnings),
+        )
+        given = self._given
+        field = "tag" if "tag" in self._roles or given.tag else "return_column"
+        asked = given.tag or (None if wide else next(iter(given.return_column), None))
+        if self._optional and not (asked or likely_returns(named)):
+            draft.metrics = named
+            return draft
+        if not asked and len(named) == 1 and (wide or columns.plain(*named) == "value"):
+            asked = next(iter(named))
+        pick_returns(draft, named, asked, field, given)
+        if draft.means is None and not self._is_tensorboard_export():
+            draft.means = columns.holds_means(self._file.path.stem)
+        self._doubt_axis(draft)
+        return draft
+
+    def _is_tensorboard_export(self) -> bool:
+        return {"wall time", "step", "value"} == set(self._by_plain)
+
+    def _doubt_axis(self, draft: Draft) -> None:
+        """A Step that W&B or TensorBoard wrote is whatever the training script gave it."""
+        wandb = self._axis == "_step" or (
+            columns.plain(self._axis) == "step" and any(map(_WANDB_COLUMN.fullmatch, self._names))
+        )
+        series = next(iter(draft.returns.values()))
+        draft.counter = columns.axis_merit(self._axis) == 1 or (
+            (wandb or self._is_tensorboard_export()) and is_counter(series)
+        )
+        if wandb and not (draft.counter or self._given.unit):
+            doubt = "took W&B's Step for steps. Unless the script set it, it counts calls to log"
+            draft.warnings.append(warning("wandb_step", self._file, doubt))
+
+    def _path(self, run: str) -> PurePosixPath:
+        stem = self._file.path.stem
+        exported = _TENSORBOARD_NAME.fullmatch(stem)
+        return PurePosixPath(
+            self._file.path.parent, exported[1] if exported else stem, run.strip("/")
+        )
+
+    def _seed(self, mark: str | None) -> int | None:
+        if mark is None:
+            return None
+        if whole := re.fullmatch(r"(?:seed\W?)?(\d{1,10})(?:[.,]0+)?", mark, re.I):
+            return int(whole[1])
+        raise self._file.error(f"the seed {mark[:40]!r} is not a whole number")
+
+
+def _names_a_run(column: str) -> bool:
+    seeded = read_path(PurePosixPath(column)).seed is not None
+    return seeded or bool(algorithm_in(column) or re.fullmatch(r"(?i)(run|trial)?\W?_?\d+", column))

@@ -1,0 +1,154 @@
+"""Importing: read the files, match their runs with the experiment's, and store what is new."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from foray.catalog.tasks import canonical_environment, task_name
+from foray.errors import InvalidInput, Problem
+from foray.experiments.records import find_experiment
+from foray.experiments.tables import Experiment
+from foray.imports import limits
+from foray.imports.drafts import counted
+from foray.imports.matching import Plan, plan_import, visible_runs
+from foray.imports.reading import Contents, read_files
+from foray.imports.schemas import Imported, ImportedRun, Overrides
+from foray.imports.storing import Storing
+from foray.imports.uploads import File, Upload, check_limit, gather
+from foray.records import Note
+from foray.runs.tables import UNFINISHED, Run
+from foray.schemas import MAX_NAME_LENGTH, FieldError
+from foray.services import Services
+
+_FILES_SHOWN = 5
+_MOST_NOTES = 100
+# An import holds its points in memory, and two of the same files must not both find them new.
+_one_at_a_time = threading.Lock()
+
+
+def import_files(
+    services: Services,
+    uploads: Iterable[Upload],
+    overrides: Overrides,
+    *,
+    dry_run: bool = False,
+    caller: str | None = None,
+) -> Imported:
+    """With `dry_run`, store nothing, and answer with the questions that would refuse the import."""
+    files = gather(uploads)
+    if not files:
+        raise InvalidInput("send at least one file, or a zip that holds one", field="files")
+    with _one_at_a_time:
+        contents = read_files(files, overrides)
+        questions = _questions(contents)
+        if questions and not dry_run:
+            raise InvalidInput.of(questions)
+        name = overrides.experiment or _default_name(contents, files)
+        with services.db.read() as session:
+            experiment = find_experiment(session, name) or _new_experiment(name, contents, caller)
+            stored = visible_runs(session, experiment.id) if experiment.id else []
+            plans = plan_import(session, stored, contents.runs)
+        _check_extensions(plans)
+        ids = [plan.stored and plan.stored.id for plan in plans]
+        if not dry_run:
+            ids = [*Storing(services, experiment, stored, plans, caller).run()]
+    return Imported(
+        experiment_id=experiment.id,
+        experiment=name,
+        run_ids=[run_id for run_id in ids if run_id],
+        runs=[_describe(plan, run_id) for plan, run_id in zip(plans, ids, strict=True)],
+        warnings=_warnings(contents, plans, stored),
+        questions=[FieldError(field=field, message=message) for field, message in questions],
+        skipped=contents.skipped,
+    )
+
+
+def _questions(contents: Contents) -> list[Problem]:
+    """One for each override, however many files raise it."""
+    asked: dict[str | None, list[str]] = defaultdict(list)
+    for field, message in dict.fromkeys(contents.questions):
+        asked[field].append(message)
+    if not (asked or contents.runs or contents.manifest):
+        asked["files"] = [f"{found.file} {found.reason}" for found in contents.skipped]
+        asked["files"][:1] = [": ".join(["nothing to import", *asked["files"][:1]])]
+    return [
+        Problem(field, f"{first} (and {len(rest):,} more)" if rest else first)
+        for field, (first, *rest) in asked.items()
+    ]
+
+
+def _default_name(contents: Contents, files: Sequence[File]) -> str:
+    if contents.manifest:
+        return contents.manifest.name
+    if named := next((found.experiment for found in contents.runs if found.experiment), None):
+        return named
+    tops = {file.path.with_suffix("").parts[0] for file in files}
+    return tops.pop().strip()[:MAX_NAME_LENGTH] or "Imported" if len(tops) == 1 else "Imported"
+
+
+def _new_experiment(name: str, contents: Contents, caller: str | None) -> Experiment:
+    manifest = contents.manifest
+    kept = manifest.model_dump(include={"notes", "tags", "study"}) if manifest else {}
+    return Experiment(name=name, created_by=caller, **kept)
+
+
+def _check_extensions(plans: Sequence[Plan]) -> None:
+    added = sum(
+        sum(map(len, plan.episodes.values())) + sum(map(len, plan.metrics.values()))
+        for plan in plans
+        if plan.stored
+    )
+    check_limit(added, limits.MAX_EXTENSION_POINTS, "new points for runs that exist")
+
+
+def _describe(plan: Plan, run_id: int | None) -> ImportedRun:
+    record = plan.found.record
+    info, train = record.info, record.episodes.get("train")
+    environment, params = canonical_environment(info.environment, info.environment_params)
+    steps = [int(batch.step[-1]) for batch in record.episodes.values()]
+    shown = train or record.episodes.get("eval")
+    return ImportedRun(
+        **info.model_dump(include={"algorithm", "seed", "status", "already_means"}),
+        id=run_id,
+        action=plan.action,
+        format=plan.found.format,
+        files=[str(file.path) for file in plan.found.files[:_FILES_SHOWN]],
+        label=plan.stored.label if plan.stored else info.label,
+        environment=environment,
+        task=task_name(environment, params),
+        frames_per_step=info.frames_per_step,
+        episodes=len(train or ()),
+        eval_episodes=len(record.episodes.get("eval", ())),
+        step=max([info.step, *steps]),
+        last_return=float(shown.returns[-1]) if shown else None,
+        metrics=sorted(record.metrics),
+    )
+
+
+def _warnings(contents: Contents, plans: Sequence[Plan], stored: Sequence[Run]) -> list[Note]:
+    notes = list(contents.warnings)
+    copies = {run.fingerprint: run for run in stored}
+    for plan in plans:
+        notes += plan.found.warnings
+        path = plan.found.files[0].path
+        if plan.stored and plan.cut is not None:
+            message = f"{path} replaces the points of run {plan.stored.id} from step {plan.cut:,}"
+            notes.append(Note(code="points_replaced", message=message))
+        elif plan.namesake:
+            message = f"{path} does not continue run {plan.namesake.id}, so it is a new run"
+            notes.append(Note(code="same_name", message=f"{message} of the same agent and task"))
+        elif not plan.stored and plan.episodes and (copy := copies.get(plan.fingerprint)):
+            message = f"{path} has the same points as run {copy.id}, {copy.label} on {copy.task}"
+            notes.append(Note(code="same_points", message=message))
+    changed = [plan.found.record.info for plan in plans if plan.action != "unchanged"]
+    if unfinished := sum(info.status in UNFINISHED for info in changed):
+        message = (
+            f"{counted(unfinished, 'run')} had not finished, and will not train here. Import the "
+            "files again once they have grown, or cancel the runs"
+        )
+        notes.append(Note(code="unfinished", message=message))
+    notes = list(dict.fromkeys(notes))
+    if len(notes) > _MOST_NOTES:
+        more = f"and {len(notes) - _MOST_NOTES:,} more. Each run keeps the warnings of its files"
+        notes[_MOST_NOTES:] = [Note(code="more", message=more)]
+    return notes

@@ -1,0 +1,195 @@
+"""Writing an import: new runs hidden and in short batches, then one transaction that shows all."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from foray.db import take_turn
+from foray.errors import Conflict
+from foray.experiments import logged
+from foray.experiments.records import find_experiment, get_experiment
+from foray.experiments.tables import Experiment
+from foray.imports.matching import Plan, visible_runs
+from foray.records import Episodes, Phase, Points, RunRecord
+from foray.runs.artifacts import upload
+from foray.runs.points import add_points, drop_points_after
+from foray.runs.records import get_run, run_columns
+from foray.runs.tables import Artifact, Run
+from foray.services import Services
+
+_BATCH_POINTS = 20_000
+_BATCH_RUNS = 20
+_BATCH_ARTIFACTS = 500
+_FOLLOW_THE_FILE = {"status", "error", "started_at", "finished_at", "already_means", "warnings"}
+
+_Piece = tuple[dict[Phase, Episodes], dict[str, Points]]
+
+
+@dataclass
+class Storing:
+    """One import's writes."""
+
+    services: Services
+    experiment: Experiment
+    """The stored one, or a new one that is in no session."""
+    stored: Sequence[Run]
+    """The experiment's runs when the plans were made."""
+    plans: Sequence[Plan]
+    caller: str | None
+    _ids: dict[int, int] = field(default_factory=dict)
+    """New runs' ids, by the position of their plan."""
+    _files: list[Artifact] = field(default_factory=list)
+    """The new artifacts of stored runs."""
+
+    def run(self) -> list[int]:
+        """Store all or nothing, and give each plan's run id."""
+        new = self.experiment.id is None
+        try:
+            if new:
+                with self.services.db.write() as session:
+                    self.experiment.hidden = True
+                    session.add(self.experiment)
+            self._write_hidden()
+            with self.services.db.write() as session:
+                self._reveal(session, new)
+        except BaseException:
+            self._discard(new)
+            raise
+        return [
+            plan.stored.id if plan.stored else self._ids[i] for i, plan in enumerate(self.plans)
+        ]
+
+    def _write_hidden(self) -> None:
+        pieces = (
+            (position, piece)
+            for position, plan in enumerate(self.plans)
+            if plan.action == "create"
+            for piece in _pieces(plan)
+        )
+        while batch := _next_batch(pieces):
+            with self.services.db.write() as session:
+                for position, piece in batch:
+                    add_points(session, self._hidden_run(session, position), *piece)
+        for position, plan in enumerate(self.plans):
+            files = self._upload(plan, plan.stored.id if plan.stored else self._ids[position])
+            if plan.stored:
+                self._files.extend(files)
+                continue
+            while rows := list(islice(files, _BATCH_ARTIFACTS)):
+                with self.services.db.write() as session:
+                    session.add_all(rows)
+
+    def _hidden_run(self, session: Session, position: int) -> Run:
+        if position in self._ids:
+            return session.get_one(Run, self._ids[position])
+        plan = self.plans[position]
+        info = plan.found.record.info
+        run = Run(**run_columns(info), experiment_id=self.experiment.id, hidden=True)
+        # Never "trained": no worker may take it up, for its checkpoint is not here.
+        run.source, run.origin = "imported", info.source
+        run.fingerprint, run.elapsed = plan.fingerprint, _elapsed(plan.found.record)
+        run.created_by = info.created_by or self.caller
+        session.add(run)
+        session.flush()
+        self._ids[position] = run.id
+        return run
+
+    def _upload(self, plan: Plan, run_id: int) -> Iterator[Artifact]:
+        for name, step in plan.artifacts:
+            file = plan.found.artifacts[name, step]
+            yield upload(self.services.store, run_id, name, step, file.path.suffix, file.read())
+
+    def _reveal(self, session: Session, new: bool) -> None:
+        take_turn(session, f"experiment {self.experiment.name}")
+        named = find_experiment(session, self.experiment.name)
+        self._require((named.id if named else None) == (None if new else self.experiment.id))
+        if new:
+            experiment = session.get_one(Experiment, self.experiment.id)
+            self._require(not experiment.deleted)
+            experiment.hidden = False
+        else:
+            get_experiment(session, self.experiment.id, lock=True)
+            now = visible_runs(session, self.experiment.id)
+            self._require(_imports(now) == _imports(self.stored))
+        for plan in self.plans:
+            if plan.stored and (plan.action == "extend" or plan.stored.source == "logged"):
+                _extend(session, get_run(session, plan.stored.id, lock=True), plan)
+        for artifact in self._files:
+            session.merge(artifact)
+        mine = Run.id.in_(self._ids.values()), ~Run.deleted
+        shown = session.scalars(update(Run).where(*mine).values(hidden=False).returning(Run.id))
+        self._require(len(shown.all()) == len(self._ids))
+
+    def _require(self, unchanged: bool) -> None:
+        if not unchanged:
+            raise Conflict(
+                f"{self.experiment.name!r} changed during the import, so nothing was stored. "
+                "Import again"
+            )
+
+    def _discard(self, new: bool) -> None:
+        """The purge removes what is marked deleted. A commit may have gone through unheard."""
+        with self.services.db.write() as session:
+            mine = Run.id.in_(self._ids.values()), Run.hidden
+            session.execute(update(Run).where(*mine).values(deleted=True))
+            if new:
+                staged = Experiment.id == self.experiment.id, Experiment.hidden
+                session.execute(update(Experiment).where(*staged).values(deleted=True))
+            paths = {artifact.path for artifact in self._files}
+            owners = {artifact.run_id for artifact in self._files}
+            paths -= set(session.scalars(select(Artifact.path).where(Artifact.run_id.in_(owners))))
+        for path in paths:
+            self.services.store.delete(path)
+
+
+def _imports(runs: Sequence[Run]) -> Mapping[int, str | None]:
+    return {run.id: run.fingerprint for run in runs if run.source == "imported"}
+
+
+def _pieces(plan: Plan) -> Iterator[_Piece]:
+    """The first piece is empty, so that a run with no points is made too."""
+    yield {}, {}
+    for phase, episodes in plan.episodes.items():
+        for start in range(0, len(episodes), _BATCH_POINTS):
+            yield {phase: episodes[start : start + _BATCH_POINTS]}, {}
+    for name, points in plan.metrics.items():
+        for start in range(0, len(points), _BATCH_POINTS):
+            yield {}, {name: points[start : start + _BATCH_POINTS]}
+
+
+def _next_batch(pieces: Iterator[tuple[int, _Piece]]) -> list[tuple[int, _Piece]]:
+    batch, points = [], 0
+    for position, (episodes, metrics) in pieces:
+        batch.append((position, (episodes, metrics)))
+        size = sum(map(len, episodes.values())) + sum(map(len, metrics.values()))
+        points += size or _BATCH_POINTS // _BATCH_RUNS
+        if points >= _BATCH_POINTS:
+            break
+    return batch
+
+
+def _extend(session: Session, run: Run, plan: Plan) -> None:
+    """What people may have edited, such as the label and the notes, stays."""
+    record = plan.found.record
+    if run.source == "logged":
+        logged.complete(session, run, record)
+        return
+    columns = run_columns(record.info)
+    for name in _FOLLOW_THE_FILE:
+        setattr(run, name, columns[name])
+    for name in ("params", "budget_steps", "budget_episodes", "versions", "device", "host"):
+        setattr(run, name, columns[name] or getattr(run, name))
+    if plan.cut is not None:
+        drop_points_after(session, run, plan.cut - 1)
+    # With training episodes, even none, the score is worked out again.
+    add_points(session, run, {"train": Episodes.of([]), **plan.episodes}, plan.metrics)
+    run.step, run.elapsed = max(run.step, record.info.step), max(run.elapsed, _elapsed(record))
+    run.fingerprint = plan.fingerprint
+
+
+def _elapsed(record: RunRecord) -> float:
+    times = (episodes.elapsed[episodes.elapsed >= 0] for episodes in record.episodes.values())
+    return max((float(known.max(initial=0)) for known in times), default=0.0)
