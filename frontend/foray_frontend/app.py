@@ -7,10 +7,10 @@ from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from foray_frontend.pages import compare, imports
+from foray_frontend.pages import compare, experiments, imports, launch, run, runs, studies, workers
 from foray_frontend.rendering import error_page
 
-_PAGES = [compare, imports]
+_PAGES = [experiments, runs, run, compare, launch, studies, imports, workers]
 
 
 def mount(app: FastAPI) -> None:

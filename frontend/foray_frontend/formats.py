@@ -43,14 +43,19 @@ def ago(moment: datetime | None) -> str:
 
 
 def size(count: float | None) -> str:
-    """Bytes in binary units, as memory is sold."""
+    """Bytes in decimal units: 512 B, 1.5 MB, 7.71 GB."""
     if count is None:
         return MISSING
-    power = min(int(math.log2(max(count, 1))) // 10, 4)
-    scaled = count / 1024**power
-    digits = 1 if power and scaled < 10 else 0
-    return f"{scaled:.{digits}f} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+    rounded = float(f"{count:.3g}")
+    power = min(int(math.log10(max(rounded, 1))) // 3, 4)
+    return f"{rounded / 1000**power:g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def cause(error: str) -> str:
+    """The one line of a run's error that says what happened. A traceback has it last."""
+    lines = error.strip().splitlines() or [""]
+    return lines[-1] if lines[0].startswith("Traceback") else lines[0]

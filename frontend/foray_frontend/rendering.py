@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foray.catalog.tasks import spell
 from foray.version import __version__
-from foray_frontend import formats
+from foray_frontend import formats, typed
 
 _NOTICE_COOKIE = "foray_notice"
 
@@ -43,6 +43,9 @@ templates = Environment(
 templates.globals.update(link=link, relink=relink, static=static, version=__version__)
 templates.filters.update(
     ago=formats.ago,
+    budget=typed.write_budget,
+    names=typed.write_names,
+    cause=formats.cause,
     compact=formats.compact,
     duration=formats.duration,
     percent=formats.percent,

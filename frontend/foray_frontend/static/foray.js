@@ -14,10 +14,12 @@ say(toast.textContent);
 
 // A morph patches the page in place. It must leave alone whatever the reader has changed.
 const kept = (node) => node instanceof Element && node.matches("[data-keep], dialog[open]");
+const typed = (name, node) =>
+  (node.matches("input, textarea") ? ["value", "checked"] : ["selected"]).includes(name) &&
+  node.closest("[data-live], [data-typed]");
 Object.assign(Idiomorph.defaults.callbacks, {
   beforeNodeMorphed: (old, fresh) => !(kept(old) && old.id === fresh.id),
-  beforeAttributeUpdated: (name, node) =>
-    name !== "open" && !(["value", "checked", "selected"].includes(name) && node.closest("[data-live]")),
+  beforeAttributeUpdated: (name, node) => name !== "open" && !typed(name, node),
 });
 
 document.addEventListener("htmx:beforeRequest", (event) => {
@@ -71,6 +73,9 @@ document.addEventListener("click", ({ target }) => {
   if (target.closest("[data-closes]")) target.closest("dialog").close();
   if (target === toast) say("");
 });
+
+// A dialog that is fetched anew each time must not show its last content while it waits.
+document.addEventListener("close", ({ target }) => "fleeting" in target.dataset && target.replaceChildren(), true);
 
 document.addEventListener("keydown", ({ key }) => {
   if (key !== "Escape") return;

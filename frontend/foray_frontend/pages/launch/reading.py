@@ -1,0 +1,124 @@
+"""Reading a draft as a request, and putting each of the request's faults beside its field."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from foray.catalog import EnvironmentEntry, Params, registry
+from foray.catalog.resolve import resolve_agent, resolve_task
+from foray.errors import InvalidInput, Problem
+from foray.records import Budget
+from foray_frontend import typed
+from foray_frontend.pages.launch.draft import Draft
+from foray_frontend.pages.launch.fields import parameters
+
+T = TypeVar("T")
+
+_ROW_FIELD = re.compile(r"(agents|environments)\[(\d+)](?:\.(\w+)(?:\.(\w+))?)?")
+_AGENT_FIELDS = ("preset", "label", "environments", "queue", "device")
+
+
+class Reading:
+    """`request` holds what could be read. `errors` holds the rest, by the name of its field."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.errors: dict[str, str] = {}
+        unit = "episodes" if draft["unit"] == "episodes" else "steps"
+        self.budget = self._read("budget", typed.read_budget, unit) or {}
+        self.environments = {
+            key: self._environment(key, group)
+            for group, keys in draft.groups().items()
+            for key in keys
+        }
+        self.agents = {key: self._agent(key) for key in draft.rows("a")}
+        self.request: dict[str, Any] = {
+            "agents": list(self.agents.values()),
+            "environments": list(self.environments.values()),
+            "seeds": self._read("seeds", typed.read_seeds) or [],
+            "tags": typed.read_names(draft["tags"]),
+            **self.budget,
+        }
+
+    def entry(self, key: str) -> EnvironmentEntry | None:
+        found = registry.find_environment(self.draft[key])
+        return found[0] if found else None
+
+    def usual_budget(self, key: str) -> Budget:
+        """What an environment gets if its own field is left empty."""
+        entry = self.entry(key)
+        return Budget(**self.budget) if self.budget or not entry else entry.budget
+
+    def places(self, key: str) -> list[EnvironmentEntry]:
+        """The environments that an agent is to run on."""
+        entries = [entry for entry in map(self.entry, self.environments) if entry]
+        only = {name.partition("(")[0].lower() for name in self.agents[key]["environments"] or []}
+        return [e for e in entries if only & {e.name.lower(), *e.sets}] or entries
+
+    def suitable(self, key: str) -> list[str]:
+        """The names of the chosen environments that an agent can run on."""
+        agent, names = self.agents[key], []
+        for environment in self.environments.values():
+            with suppress(InvalidInput):
+                task = resolve_task(environment["name"], environment["params"])
+                resolve_agent(agent["algorithm"], task, agent["preset"], agent["params"])
+                names.append(task.entry.name)
+        return list(dict.fromkeys(names))
+
+    def blame(self, problems: Iterable[Problem]) -> None:
+        """A fault that belongs to no field is kept under the empty name."""
+        for problem in problems:
+            name = self._field_of(problem.field or "")
+            self.errors.setdefault(name, problem.message if name else str(problem))
+
+    def _field_of(self, path: str) -> str:
+        parts = _ROW_FIELD.match(path)
+        if parts is None:
+            top = re.sub(r"\[.*", "", path)
+            own = top in ("name", "notes", "tags", "seeds", "agents", "environments")
+            return "budget" if top in ("steps", "episodes") else top if own else ""
+        kind, position, field, parameter = parts.groups()
+        key = list(self.agents if kind == "agents" else self.environments)[int(position)]
+        if field in ("params", "grid") and parameter:
+            owner = key if kind == "agents" else self.draft[f"{key}.group"]
+            return f"{owner}.params.{parameter}"
+        if field in ("steps", "episodes"):
+            return f"{key}.budget"
+        return f"{key}.{field}" if field in _AGENT_FIELDS else key
+
+    def _agent(self, key: str) -> dict[str, Any]:
+        draft, entry = self.draft, registry.algorithms().get(self.draft[key])
+        return {
+            "algorithm": draft[key],
+            **{name: draft[f"{key}.{name}"].strip() or None for name in _AGENT_FIELDS},
+            "environments": typed.read_names(draft[f"{key}.environments"]) or None,
+            "device": draft[f"{key}.device"] or "auto",
+            **self._params(key, entry.params if entry else Params),
+        }
+
+    def _environment(self, key: str, group: str) -> dict[str, Any]:
+        entry, unit = self.entry(key), typed.unit_of(self.usual_budget(key))
+        return {
+            "name": self.draft[key],
+            **(self._read(f"{key}.budget", typed.read_budget, unit) or {}),
+            **self._params(group, entry.params if entry else Params),
+        }
+
+    def _params(self, key: str, model: type[Params]) -> dict[str, Any]:
+        known, params, grid = parameters(model), {}, {}
+        for name in self.draft.params(key):
+            types = known[name].types if name in known else ()
+            values = self._read(f"{key}.params.{name}", typed.read_values, types) or []
+            if len(values) > 1:
+                grid[name] = values
+            elif values:
+                params[name] = values[0]
+        return {"params": params, "grid": grid}
+
+    def _read(self, name: str, reader: Callable[..., T], *more: Any) -> T | None:
+        try:
+            return reader(self.draft[name], *more)
+        except ValueError as error:
+            self.errors[name] = str(error)
+            return None

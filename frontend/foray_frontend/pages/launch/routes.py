@@ -1,0 +1,180 @@
+"""The launch form. Every edit comes back here, and is answered with the form and a dry run."""
+
+import hashlib
+import secrets
+from typing import Annotated, Literal
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, Request, Response
+from sqlalchemy.orm import Session
+
+from foray.catalog import registry
+from foray.db import Database
+from foray.errors import InvalidInput
+from foray.experiments import again, launching
+from foray.experiments.records import get_experiment
+from foray.experiments.schemas import Addition, Launch, Launched
+from foray.experiments.studies import write_out
+from foray.schemas import Id, Name, Phrase
+from foray.validation import parse
+from foray.web import CallerDep, DatabaseDep
+from foray_frontend import typed
+from foray_frontend.formats import plural
+from foray_frontend.pages.launch import fields
+from foray_frontend.pages.launch.draft import Draft
+from foray_frontend.pages.launch.reading import Reading
+from foray_frontend.rendering import link, redirect, render
+
+router = APIRouter(prefix="/launch")
+
+Edit = Literal["add-agent", "copy-agent", "switch", "confine", "add-environment", "remove"]
+_FIRST = {"agents": ["bdqn", "ddqn"], "seeds": [0, 1, 2]}
+_MOST_FIELDS = 50_000
+_LONGEST_ADDRESS = 4_000
+
+
+async def _posted(request: Request) -> Draft:
+    form = await request.form(max_files=0, max_fields=_MOST_FIELDS)
+    return Draft((name, str(text)) for name, text in form.items())
+
+
+DraftDep = Annotated[Draft, Depends(_posted)]
+
+
+@router.get("")
+def show_form(
+    request: Request,
+    db: DatabaseDep,
+    run: Id | None = None,
+    experiment: Id | None = None,
+    study: Name | None = None,
+    size: Name | None = None,
+    add: Id | None = None,
+) -> Response:
+    """Filled from a `run`, an `experiment`, a `study` or a saved draft, or empty to `add` runs."""
+    with db.read() as session:
+        if run is not None:
+            draft = Draft.of(again.repeat_run(session, run))
+        elif experiment is not None:
+            draft = Draft.of(again.repeat_experiment(session, experiment))
+        elif study is not None:
+            draft = Draft.of(write_out(Launch(study=study, size=size)))
+        elif request.query_params:
+            draft = Draft(request.query_params.items())
+        else:
+            draft = Draft.of(Launch.model_validate(_FIRST))
+    draft.fields["token"] = secrets.token_hex(8)
+    return _form(request, db, draft, add, "launch/page.html")
+
+
+@router.post("/preview")
+def preview(
+    request: Request,
+    db: DatabaseDep,
+    draft: DraftDep,
+    add: Id | None = None,
+    edit: Edit | None = None,
+    of: Phrase = "",
+) -> Response:
+    """Changes nothing. The address takes the draft, so that a reload or a link keeps it."""
+    forced = _apply(draft, edit, of) if edit else None
+    response = _form(request, db, draft, add, "launch/form.html", forced=forced)
+    kept = {name: text for name, text in draft.fields.items() if text and name != "token"}
+    address = f"/launch?{urlencode(kept if add is None else {**kept, 'add': add})}"
+    fits = len(address) <= _LONGEST_ADDRESS
+    response.headers["HX-Replace-Url"] = address if fits else link("/launch", add=add)
+    return response
+
+
+@router.post("")
+def submit(
+    request: Request, db: DatabaseDep, draft: DraftDep, caller: CallerDep, add: Id | None = None
+) -> Response:
+    reading = Reading(draft)
+    # A double click repeats the key, and so launches once.
+    key = hashlib.sha256(ascii((add, draft.fields)).encode()).hexdigest()
+    try:
+        if not reading.errors:
+            with db.write() as session:
+                made = _launch(session, reading, add, key=key, caller=caller)
+            notice = f"Queued {plural(made.run_count, 'run')}."
+            return redirect(request, f"/experiments/{made.id}", notice)
+    except InvalidInput:
+        pass  # The form's own dry run finds the same faults, and marks them.
+    return _form(request, db, draft, add, "launch/form.html", status=422)
+
+
+def _apply(draft: Draft, edit: Edit, of: str) -> str | None:
+    """Gives the name of a field whose text it changed, which the browser must then take over."""
+    if edit == "add-agent":
+        unused = registry.algorithms().keys() - {draft[key] for key in draft.rows("a")}
+        draft.add_agent(next((name for name in registry.algorithms() if name in unused), "bdqn"))
+    elif edit == "add-environment":
+        draft.add_environments(of)
+    elif edit == "remove":
+        draft.remove(of)
+    elif edit == "copy-agent" and of in draft.rows("a"):
+        draft.copy_agent(of)
+    elif edit == "confine" and of in draft.rows("a"):
+        draft.fields[f"{of}.environments"] = typed.write_names(Reading(draft).suitable(of))
+        return f"{of}.environments"
+    elif edit == "switch" and (entry := registry.algorithms().get(draft[of])):
+        for name in draft.params(of).keys() - entry.params.model_fields.keys():
+            draft.fields[f"{of}.params.{name}"] = ""
+        if draft[f"{of}.preset"] not in entry.presets:
+            draft.fields[f"{of}.preset"] = ""
+        return f"{of}.preset"
+    return None
+
+
+def _launch(
+    session: Session,
+    reading: Reading,
+    add: int | None,
+    key: str | None = None,
+    caller: str | None = None,
+) -> Launched:
+    """With no `key`, a dry run."""
+    if add is not None:
+        addition = parse(Addition, reading.request)
+        return launching.add_runs(session, add, addition, dry_run=not key, key=key, caller=caller)
+    draft = reading.draft
+    about = {"name": draft["name"].strip() or None, "notes": draft["notes"].replace("\r\n", "\n")}
+    launch = parse(Launch, reading.request | about)
+    return launching.launch(session, launch, dry_run=not key, key=key, caller=caller)
+
+
+def _form(
+    request: Request,
+    db: Database,
+    draft: Draft,
+    add: int | None,
+    template: str,
+    *,
+    status: int = 200,
+    forced: str | None = None,
+) -> Response:
+    reading, plan = Reading(draft), None
+    with db.read() as session:
+        experiment = None if add is None else get_experiment(session, add)
+        try:
+            plan = _launch(session, reading, add)
+        except InvalidInput as error:
+            reading.blame(error.problems)
+    # A form that is only unfinished is not wrong until someone tries to launch it.
+    missing = [name for name in ("agents", "environments") if not reading.request[name]]
+    missing = [name for name in missing if status == 200 and reading.errors.pop(name, None)]
+    context = {
+        "draft": draft,
+        "reading": reading,
+        "errors": reading.errors,
+        "missing": missing,
+        "plan": None if reading.errors else plan,
+        "experiment": experiment,
+        "add": add,
+        "forced": forced,
+        "algorithms": registry.algorithms(),
+        "environments": registry.environments(),
+        "fields": fields,
+    }
+    return render(request, template, context, status=status)

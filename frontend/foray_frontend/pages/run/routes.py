@@ -1,0 +1,84 @@
+"""A run's page, and what can be done there."""
+
+from fastapi import APIRouter, Request, Response
+
+from foray.db import Database
+from foray.errors import NotFound, unknown
+from foray.experiments.records import get_experiment
+from foray.records import Budget
+from foray.runs import lifecycle
+from foray.runs.records import edit_run, get_run
+from foray.runs.schemas import BudgetRequest, RunChanges
+from foray.runs.tables import UNFINISHED
+from foray.schemas import Id, Name
+from foray.validation import parse
+from foray.web import DatabaseDep, ServicesDep
+from foray_frontend.figures.palette import agent_colours
+from foray_frontend.forms import AboutDep, BudgetDep, Text
+from foray_frontend.pages.run.subject import Subject
+from foray_frontend.pages.run.tabs import TABS
+from foray_frontend.rendering import redirect, render
+
+router = APIRouter(prefix="/runs/{run_id}")
+
+
+@router.get("")
+def show_run(request: Request, services: ServicesDep, run_id: Id, tab: Name = "curves") -> Response:
+    if tab not in TABS:
+        raise NotFound(unknown("tab", tab, TABS))
+    with services.db.read() as session:
+        run = get_run(session, run_id)
+        subject = Subject(request, services, session, run)
+        context = {
+            "run": run,
+            "subject": subject,
+            "experiment": get_experiment(session, run.experiment_id),
+            "colours": agent_colours(session),
+            "resumable": not lifecycle.why_not_resume(run, None),
+            "active": run.status in UNFINISHED,
+            "tab": tab,
+            "tabs": {n: own.title for n, own in TABS.items() if n == tab or own.applies(subject)},
+        }
+        return render(request, f"run/{tab}.html", context | TABS[tab].context(subject))
+
+
+@router.post("/edit")
+def edit(
+    request: Request, db: DatabaseDep, run_id: Id, about: AboutDep, label: Text = ""
+) -> Response:
+    changes = parse(RunChanges, about | {"name": about["name"].strip() or None, "label": label})
+    with db.write() as session:
+        edit_run(session, run_id, changes)
+    return redirect(request, f"/runs/{run_id}", "Saved.")
+
+
+@router.post("/cancel")
+def cancel(request: Request, db: DatabaseDep, run_id: Id) -> Response:
+    with db.write() as session:
+        cancelled = lifecycle.cancel(session, [get_run(session, run_id, lock=True)])
+    notice = "Cancelled. Its results are kept." if cancelled else "It had already ended."
+    return redirect(request, f"/runs/{run_id}", notice)
+
+
+@router.post("/resume")
+def resume(request: Request, db: DatabaseDep, run_id: Id) -> Response:
+    return _resume(request, db, run_id, None)
+
+
+@router.post("/extend")
+def extend(request: Request, db: DatabaseDep, run_id: Id, budget: BudgetDep) -> Response:
+    return _resume(request, db, run_id, parse(BudgetRequest, budget).budget)
+
+
+@router.post("/delete")
+def delete(request: Request, db: DatabaseDep, run_id: Id) -> Response:
+    with db.write() as session:
+        run = get_run(session, run_id, lock=True)
+        lifecycle.delete(session, [run])
+    return redirect(request, f"/experiments/{run.experiment_id}", f"Deleted run {run_id}.")
+
+
+def _resume(request: Request, db: Database, run_id: int, budget: Budget | None) -> Response:
+    with db.write() as session:
+        lifecycle.resume(session, [get_run(session, run_id, lock=True)], budget)
+    return redirect(request, f"/runs/{run_id}", "Queued again.")

@@ -1,0 +1,35 @@
+"""A run, with what its tabs ask about it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from fastapi import Request
+from sqlalchemy.orm import Session
+
+from foray.catalog.tasks import task_facts
+from foray.runs.artifacts import list_artifacts
+from foray.runs.schemas import ArtifactOut
+from foray.runs.tables import Run
+from foray.series.read import metric_names
+from foray.services import Services
+
+
+@dataclass(frozen=True)
+class Subject:
+    request: Request
+    services: Services
+    session: Session
+    run: Run
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        return metric_names(self.session, [self.run.id])
+
+    @cached_property
+    def artifacts(self) -> list[ArtifactOut]:
+        return list_artifacts(self.session, self.run.id)
+
+    @cached_property
+    def action_names(self) -> tuple[str, ...]:
+        facts = task_facts(self.run.environment, self.run.environment_params)
+        return facts.action_names if facts else ()

@@ -1,0 +1,68 @@
+"""The tabs of a run's page. To add one, give it an entry in `TABS` and a template, run/NAME.html."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from foray.catalog import registry
+from foray.runs.attempts import list_attempts, read_log
+from foray.series.read import read_episodes
+from foray_frontend.pages.launch.fields import parameters
+from foray_frontend.pages.run.charts import POSTERIOR, charts_of
+from foray_frontend.pages.run.subject import Subject
+
+_LOG_TAIL = 20_000
+
+
+@dataclass(frozen=True)
+class Tab:
+    title: str
+    context: Callable[[Subject], dict[str, Any]] = lambda subject: {}
+    """What its template needs, beyond `run` and `subject`."""
+    applies: Callable[[Subject], bool] = lambda subject: True
+
+
+def _curves(subject: Subject) -> dict[str, Any]:
+    metrics = [name for name in subject.metrics if not name.startswith(POSTERIOR)]
+    return {
+        "evaluated": bool(read_episodes(subject.session, subject.run.id, "eval", limit=1)),
+        "charts": charts_of(metrics, subject.action_names),
+    }
+
+
+def _posterior(subject: Subject) -> dict[str, Any]:
+    metrics = [name for name in subject.metrics if name.startswith(POSTERIOR)]
+    return {"charts": charts_of(metrics, subject.action_names)}
+
+
+def _has_posterior(subject: Subject) -> bool:
+    return any(name.startswith(POSTERIOR) for name in subject.metrics)
+
+
+def _parameters(subject: Subject) -> dict[str, Any]:
+    """Another program's parameter may share a name with ours and mean something else."""
+    run = subject.run
+    algorithm = registry.algorithms().get(run.algorithm) if run.pools_by_params else None
+    environment = registry.environments().get(run.environment)
+    return {
+        "agent_specs": parameters(algorithm.params) if algorithm else {},
+        "environment_specs": parameters(environment.params) if environment else {},
+    }
+
+
+def _log(subject: Subject) -> dict[str, Any]:
+    log = read_log(subject.session, subject.run.id)
+    return {
+        "attempts": list_attempts(subject.session, subject.run.id),
+        "log": log[-_LOG_TAIL:],
+        "cut": len(log) > _LOG_TAIL,
+    }
+
+
+TABS = {
+    "curves": Tab("Curves", _curves),
+    "posterior": Tab("Posterior", _posterior, _has_posterior),
+    "parameters": Tab("Parameters", _parameters),
+    "log": Tab("Attempts and log", _log, lambda subject: subject.run.source == "trained"),
+    "files": Tab("Files"),
+}

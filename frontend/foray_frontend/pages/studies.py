@@ -1,0 +1,54 @@
+"""The shipped studies."""
+
+import secrets
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import select
+
+from foray.errors import InvalidInput
+from foray.experiments import launching
+from foray.experiments.schemas import Launch, Launched
+from foray.experiments.studies import studies
+from foray.experiments.tables import Experiment
+from foray.schemas import Name
+from foray.web import CallerDep, DatabaseDep
+from foray_frontend.formats import plural
+from foray_frontend.rendering import link, redirect, render
+
+router = APIRouter(prefix="/studies")
+
+
+@router.get("")
+def list_studies(request: Request, db: DatabaseDep) -> Response:
+    launched = select(Experiment.study, Experiment.id).where(~Experiment.hidden)
+    with db.read() as session:
+        rows = session.execute(
+            launched.where(Experiment.study.is_not(None)).order_by(Experiment.id)
+        )
+        latest = {row.study: row.id for row in rows}
+    return render(request, "studies.html", {"studies": studies().values(), "latest": latest})
+
+
+@router.get("/{study}/{size}")
+def plan(request: Request, db: DatabaseDep, study: Name, size: Name) -> Response:
+    """What a launch would make, as the body of the dialog that confirms it."""
+    found: Launched | None = None
+    cost = fault = None
+    with db.read() as session:
+        try:
+            found = launching.launch(session, Launch(study=study, size=size), dry_run=True)
+            cost = studies()[study].sizes[size].cost
+        except InvalidInput as error:
+            fault = error.problems[0].message
+    context = {"study": study, "size": size, "plan": found, "cost": cost, "fault": fault}
+    return render(request, "study_plan.html", context | {"token": secrets.token_hex(16)})
+
+
+@router.post("/{study}/{size}")
+def launch(
+    request: Request, db: DatabaseDep, caller: CallerDep, study: Name, size: Name, token: Name
+) -> Response:
+    with db.write() as session:
+        made = launching.launch(session, Launch(study=study, size=size), key=token, caller=caller)
+    notice = f"Queued {plural(made.run_count, 'run')}. This view fills as they train."
+    return redirect(request, link("/compare", studies()[study].view, experiment=made.id), notice)

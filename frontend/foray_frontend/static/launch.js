@@ -1,0 +1,56 @@
+// The launch form: asks for a new preview after each edit, and searches the environments.
+"use strict";
+
+{
+  const form = document.getElementById("launch");
+  const search = document.getElementById("search");
+  const choices = [...form.querySelectorAll("[data-choice]")];
+  const fold = (text) => text.toLowerCase().replace(/[^a-z0-9]/g, "");
+
+  function filter() {
+    const wanted = fold(search.value);
+    for (const choice of choices) choice.hidden = !fold(choice.textContent).includes(wanted);
+    form.querySelector("#catalogue details").open = Boolean(wanted);
+    document.getElementById("no-match").hidden = choices.some((choice) => !choice.hidden);
+  }
+
+  function reveal(element) {
+    element?.closest("details")?.setAttribute("open", "");
+    return element;
+  }
+
+  form.addEventListener("submit", (event) => event.preventDefault());
+
+  form.addEventListener("input", ({ target }) => {
+    if (target === search) filter();
+    else if (!target.hasAttribute("hx-post")) htmx.trigger("#previewer", "edited");
+  });
+
+  search.addEventListener("keydown", ({ key }) => {
+    if (key !== "Enter" || !search.value) return;
+    const shown = choices.filter((choice) => !choice.hidden);
+    const match = shown.find((choice) => fold(choice.textContent) === fold(search.value)) ?? shown[0];
+    if (!match) return;
+    match.click();
+    search.value = "";
+    filter();
+  });
+
+  form.addEventListener("click", (event) => {
+    const name = event.target.dataset.fault;
+    if (!name) return;
+    event.preventDefault();
+    reveal(document.getElementById(`${name}.error`))?.scrollIntoView({ block: "center" });
+    document.getElementById(name)?.focus({ preventScroll: true });
+  });
+
+  document.addEventListener("htmx:afterRequest", ({ detail: { xhr } }) => {
+    for (const control of form.querySelectorAll("[data-forced]")) {
+      control.value = control.dataset.forced;
+      delete control.dataset.forced;
+    }
+    if (xhr.status !== 422) return;
+    form.querySelectorAll("[aria-invalid]").forEach(reveal);
+    form.querySelector("[data-fault]")?.click();
+  });
+}

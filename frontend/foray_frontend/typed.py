@@ -1,0 +1,163 @@
+"""Values as people type them into a form, and back. A reader raises ValueError with the cause."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from itertools import groupby
+from typing import Any
+
+from foray.experiments.schemas import MAX_RUNS_PER_LAUNCH
+from foray.records import Budget
+
+_SCALES = {"B": 10**9, "M": 10**6, "k": 10**3}
+_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?) ?([kmb]?)", re.I | re.A)
+_THOUSANDS = re.compile(r"\d{1,3}(?:[, ]\d{3})+")
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[^"\[\]{}(),]+|.', re.S)
+_WORDS = {"true": True, "false": False, "null": None, "none": None}
+_MOST_DIGITS = 40
+
+
+def split(text: str) -> list[str]:
+    """The items between commas. A comma inside brackets or double quotes does not count."""
+    items, depth = [""], 0
+    for token in _TOKEN.findall(text):
+        if token == "," and not depth:
+            items.append("")
+            continue
+        depth = max(depth + (token in ("[", "{", "(")) - (token in ("]", "}", ")")), 0)
+        items[-1] += token
+    return [item.strip() for item in items if item.strip()]
+
+
+def read_names(text: str) -> list[str]:
+    return [_unquoted(item) for item in split(text)]
+
+
+def write_names(names: Iterable[str]) -> str:
+    """Quotes only the names that would not read back as themselves."""
+    return ", ".join(
+        name if read_names(f"{name},.") == [name, "."] and '"' not in name else _json(name)
+        for name in names
+    )
+
+
+def read_values(text: str, types: Sequence[str]) -> list[Any]:
+    """The values in a parameter's field, which takes these JSON Schema `types`."""
+    text = text.strip()
+    if "string" not in types:
+        if "number" in types and re.fullmatch(r"-?\d+,\d+(e-?\d+)?", text):
+            raise ValueError(_ambiguous(text, "."))
+        if "," in text and _THOUSANDS.fullmatch(text):
+            raise ValueError(_ambiguous(text, ""))
+    return [_read_value(item, types) for item in split(text)]
+
+
+def write_values(values: Iterable[Any]) -> str:
+    return ", ".join(map(write_value, values))
+
+
+def write_value(value: Any) -> str:
+    if isinstance(value, str):
+        plain = re.fullmatch(r"[^\W\d][\w./-]*", value) and value.lower() not in ("true", "false")
+        return value if plain and value.lower() != "null" else _json(value)
+    if type(value) is int and value >= 10_000:
+        return write_count(value)
+    return _json(value)
+
+
+def write_count(count: int) -> str:
+    """Short where that is exact: 5M, 250k, 1234."""
+    for suffix, scale in _SCALES.items():
+        if count >= scale and count % (scale // 10) == 0:
+            return f"{Decimal(count) / scale}{suffix}"
+    return str(count)
+
+
+def read_budget(text: str, unit: str) -> dict[str, int]:
+    """``5M`` or ``1,000 episodes`` as a request's fields. A bare number is in `unit`."""
+    amount = text.strip()
+    if not amount:
+        return {}
+    if named := re.search(r"(step|episode)s?$", amount, re.I):
+        amount, unit = amount[: named.start()].strip(), f"{named[1].lower()}s"
+    count = _read_number(re.sub("[, ]", "", amount) if _THOUSANDS.fullmatch(amount) else amount)
+    if not isinstance(count, int) or count < 1:
+        raise ValueError("write a whole number above 0, such as 100k steps or 500 episodes")
+    return {unit: count}
+
+
+def write_budget(budget: Budget | None) -> str:
+    amounts = budget.model_dump(exclude_none=True) if budget else {}
+    return ", ".join(f"{write_count(count)} {unit}" for unit, count in amounts.items())
+
+
+def unit_of(budget: Budget) -> str:
+    return "episodes" if budget.episodes else "steps"
+
+
+def read_seeds(text: str) -> list[int]:
+    """``0-4, 7`` is six seeds: a range includes both its ends."""
+    seeds: list[int] = []
+    for item in re.sub(r" ?(?:-|–|\.\.) ?", "-", " ".join(text.replace(",", " ").split())).split():
+        ends = re.fullmatch(r"(\d{1,12})(?:-(\d{1,12}))?", item, re.A)
+        if not ends or int(ends[2] or ends[1]) < int(ends[1]):
+            raise ValueError(f"{item[:40]!r} is not a seed or a rising range, such as 7 or 0-4")
+        span = range(int(ends[1]), int(ends[2] or ends[1]) + 1)
+        if len(seeds) + len(span) > MAX_RUNS_PER_LAUNCH:
+            raise ValueError(f"one launch takes at most {MAX_RUNS_PER_LAUNCH:,} seeds")
+        seeds += span
+    return seeds
+
+
+def write_seeds(seeds: Sequence[int]) -> str:
+    streaks = groupby(enumerate(seeds), lambda pair: pair[1] - pair[0])
+    spans = ([seed for _, seed in streak] for _, streak in streaks)
+    return ", ".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def _read_value(item: str, types: Sequence[str]) -> Any:
+    """Text that fits no type is passed on as it is, for the parameter's model to refuse."""
+    word = item.lower()
+    if word == "null" and "null" in types:
+        return None
+    if "string" in types and set(types) <= {"string", "null"}:
+        return _unquoted(item)
+    if word in _WORDS:
+        return item if word == "none" and "string" in types else _WORDS[word]
+    if (number := _read_number(item)) is not None:
+        return number
+    if item[0] not in "[{":
+        return _unquoted(item)
+    try:
+        return json.loads(item)
+    except (ValueError, RecursionError):
+        raise ValueError("write a list as JSON, such as [64, 64]") from None
+
+
+def _read_number(text: str) -> int | float | None:
+    parts = _NUMBER.fullmatch(text.replace("_", "").replace("−", "-"))
+    if parts is None or len(text) > _MOST_DIGITS:
+        return None
+    scales = {suffix.lower(): scale for suffix, scale in _SCALES.items()}
+    number = Decimal(parts[1]) * scales.get(parts[2].lower(), 1)
+    if not math.isfinite(number):
+        return None
+    return int(number) if abs(number) < 2**63 and number == int(number) else float(number)
+
+
+def _ambiguous(text: str, mark: str) -> str:
+    one, several = text.replace(",", mark), text.replace(",", ", ")
+    return f"write {one} for one value, or {several} with a space for a grid"
+
+
+def _unquoted(item: str) -> str:
+    try:
+        return str(json.loads(item)) if item.startswith('"') else item
+    except ValueError:
+        return item
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
