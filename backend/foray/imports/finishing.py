@@ -142,9 +142,8 @@ class _Axis:
         unknown = np.full(len(rows), np.nan)
         length = unknown if series.length is None else series.length[rows] // self._frames
         elapsed = unknown if series.elapsed is None else series.elapsed[rows]
-        return Episodes(
-            np.arange(len(rows)), step, series.value[rows], *map(known, (length, elapsed))
-        )
+        index = np.arange(len(rows))
+        return Episodes(index, step, series.value[rows], known(length), known(elapsed))
 
     def points(self, series: Series) -> Points:
         rows = np.flatnonzero(np.isfinite(series.x))

@@ -88,9 +88,8 @@ def _read_part(part: str) -> Hints:
         for word, low in zip(words, lowered, strict=True)
         if not (_GENERIC.fullmatch(low) or _GENERIC.fullmatch(word[0]) or low in FILLER_WORDS)
     ]
-    label = (
-        re.sub(r"[-_.]* [-_. ]*", " ", part[named[0].start() : named[-1].end()]) if named else ""
-    )
+    label = part[named[0].start() : named[-1].end()] if named else ""
+    label = re.sub(r"[-_.]* [-_. ]*", " ", label)
     if named and (setting := re.match(r"[-_=]\d+\b", part[named[-1].end() :])):
         # After an algorithm a number counts runs, as in PPO_1. After another word it is a value.
         label += "" if algorithm_in(named[-1][0]) else setting[0]

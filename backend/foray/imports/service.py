@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from foray.catalog.tasks import canonical_environment, task_name
 from foray.errors import InvalidInput, Problem
@@ -140,6 +140,7 @@ def _warnings(contents: Contents, plans: Sequence[Plan], stored: Sequence[Run]) 
         elif not plan.stored and plan.episodes and (copy := copies.get(plan.fingerprint)):
             message = f"{path} has the same points as run {copy.id}, {copy.label} on {copy.task}"
             notes.append(Note(code="same_points", message=message))
+    notes += _mixed_groups(plans, stored)
     changed = [plan.found.record.info for plan in plans if plan.action != "unchanged"]
     if unfinished := sum(info.status in UNFINISHED for info in changed):
         message = (
@@ -152,3 +153,19 @@ def _warnings(contents: Contents, plans: Sequence[Plan], stored: Sequence[Run]) 
         more = f"and {len(notes) - _MOST_NOTES:,} more. Each run keeps the warnings of its files"
         notes[_MOST_NOTES:] = [Note(code="more", message=more)]
     return notes
+
+
+def _mixed_groups(plans: Sequence[Plan], stored: Sequence[Run]) -> Iterator[Note]:
+    """Imported runs pool by label, and two tools' DQN are seldom one agent."""
+    kinds: dict[tuple[str, str], set[bool]] = defaultdict(set)
+    for run in stored:
+        if not run.pools_by_params:
+            kinds[run.label, run.task].add(run.already_means)
+    for new in (_describe(plan, None) for plan in plans if plan.action == "create"):
+        kinds[new.label, new.task].add(new.already_means)
+        if len(kinds[new.label, new.task]) > 1:
+            message = (
+                f"{new.label!r} on {new.task} would pool runs of means with runs of single "
+                "episodes. If they are different agents, import them under different labels"
+            )
+            yield Note(code="mixed_group", message=message)

@@ -58,9 +58,11 @@ class Storing:
         except BaseException:
             self._discard(new)
             raise
-        return [
-            plan.stored.id if plan.stored else self._ids[i] for i, plan in enumerate(self.plans)
-        ]
+        return [self._run_id(position) for position in range(len(self.plans))]
+
+    def _run_id(self, position: int) -> int:
+        stored = self.plans[position].stored
+        return stored.id if stored else self._ids[position]
 
     def _write_hidden(self) -> None:
         pieces = (
@@ -74,7 +76,7 @@ class Storing:
                 for position, piece in batch:
                     add_points(session, self._hidden_run(session, position), *piece)
         for position, plan in enumerate(self.plans):
-            files = self._upload(plan, plan.stored.id if plan.stored else self._ids[position])
+            files = self._upload(plan, self._run_id(position))
             if plan.stored:
                 self._files.extend(files)
                 continue

@@ -40,9 +40,9 @@ def claim(files: list[File]) -> tuple[Manifest | None, list[RunFolder], list[Fil
             if file.path.parent in found:
                 raise file.error("was sent twice. Send run folders under different names")
             found[file.path.parent] = RunFolder(file, values)
-        elif file.name == MANIFEST_NAME and (values := _description(file, ARCHIVE_VERSION)):
-            if values.get("format") == ARCHIVE_FORMAT:
-                manifests[file] = checked(Manifest, values, file)
+        values = _description(file, ARCHIVE_VERSION) if file.name == MANIFEST_NAME else None
+        if values and values.get("format") == ARCHIVE_FORMAT:
+            manifests[file] = checked(Manifest, values, file)
     rest = []
     for file in files:
         if parent := next((p for p in file.path.parents if p in found), None):
@@ -53,7 +53,7 @@ def claim(files: list[File]) -> tuple[Manifest | None, list[RunFolder], list[Fil
         for name in manifest.runs:
             if file.path.parent / name not in found:
                 raise file.error(f"lists the run {name[:80]!r}, which is missing")
-    return next(iter(manifests.values()), None), list(found.values()), rest
+    return next(iter(manifests.values()), None), [found[path] for path in sorted(found)], rest
 
 
 def _description(file: File, newest: int) -> dict[str, Any] | None:

@@ -114,10 +114,9 @@ def _add_monitors(draft: Draft, monitors: list[File], reading: Reading) -> None:
     if len(read) > 1 and any(np.isnan(start) for start, _ in read):
         raise monitors[0].error("cannot be merged with the other monitors: one has no t_start")
     began = float(np.nan_to_num(min(start for start, _ in read)))
-    returns, lengths, times = np.concatenate(
-        [rows + np.array([[0], [0], [np.nan_to_num(start - began)]]) for start, rows in read],
-        axis=1,
-    )
+    for start, rows in read:
+        rows[2] += np.nan_to_num(start - began)
+    returns, lengths, times = np.concatenate([rows for _, rows in read], axis=1)
     order = np.argsort(times, kind="stable")
     series = Series(np.cumsum(lengths[order]), returns[order], lengths[order], times[order])
     draft.returns[reading.overrides.phase or "train"] = series

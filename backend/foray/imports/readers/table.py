@@ -22,6 +22,7 @@ _ROLES = {
     "label": ("label", "agent", "algorithm", "algo", "method", "model"),
     "seed": ("seed", "random seed"),
     "run": ("run", "run id", "run name", "trial", "replicate", "repeat"),
+    "means": ("already means",),
     "phase": ("phase", "split", "mode"),
     "tag": ("tag", "metric", "key", "variable", "name"),
 }
@@ -116,8 +117,8 @@ class _Table:
             and not columns.axis_merit(name)
             and (columns.return_merit(name) or self._is_numeric(name))
         ]
-        roles = [role for role in ("environment", "label", "seed", "run") if role in self._roles]
         inner = [role for role in ("phase", "tag") if role in self._roles]
+        roles = [role for role in self._roles if role not in inner]
         runs: dict[tuple[str, ...], dict[tuple[str, ...], Integers]] = defaultdict(dict)
         for key, rows in self._groups(roles + inner, np.arange(len(self._sheet.lines))).items():
             runs[key[: len(roles)]][key[len(roles) :]] = rows
@@ -186,6 +187,8 @@ class _Table:
         if not asked and len(named) == 1 and (wide or columns.plain(*named) == "value"):
             asked = next(iter(named))
         pick_returns(draft, named, asked, field, given)
+        if "means" in marks:
+            draft.means = marks["means"].lower() in ("true", "1", "yes")
         if draft.means is None and not self._is_tensorboard_export():
             draft.means = columns.holds_means(self._file.path.stem)
         self._doubt_axis(draft)
@@ -210,9 +213,7 @@ class _Table:
     def _path(self, run: str) -> PurePosixPath:
         stem = self._file.path.stem
         exported = _TENSORBOARD_NAME.fullmatch(stem)
-        return PurePosixPath(
-            self._file.path.parent, exported[1] if exported else stem, run.strip("/")
-        )
+        return self._file.path.parent / (exported[1] if exported else stem) / run.strip("/")
 
     def _seed(self, mark: str | None) -> int | None:
         if mark is None:
