@@ -16,7 +16,7 @@ from foray.errors import Unavailable
 from foray.experiments.purge import delete_abandoned_imports, purge
 from foray.queue import Broker
 from foray.runs import dispatch, leases, workers
-from foray.runs.tables import Run, Worker
+from foray.runs.tables import Worker
 from foray.services import Services
 
 logger = logging.getLogger(__name__)
@@ -74,8 +74,6 @@ class Dispatcher:
 
     def offer_runs(self) -> None:
         with self._db.read() as session:
-            if not session.scalar(select(exists().where(Run.status.in_(("queued", "running"))))):
-                return
             plan = dispatch.plan(session, self._unresponsive)
         for run in plan.preempt:
             with self._db.write() as session:

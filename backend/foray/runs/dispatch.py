@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, exists, select, update
 from sqlalchemy.orm import Session
 
 from foray.db import Database, on_postgres
 from foray.runs.placement import QUEUED, Fleet, Needs
-from foray.runs.tables import Run, Worker
+from foray.runs.tables import UNFINISHED, Run, Worker
 
 
 class Plan(NamedTuple):
@@ -19,6 +19,8 @@ class Plan(NamedTuple):
 
 def plan(session: Session, unresponsive: set[str]) -> Plan:
     """Match runs to workers. An `unresponsive` one is offered a run, but is not counted on."""
+    if not session.scalar(select(exists().where(Run.status.in_(UNFINISHED)))):
+        return Plan({}, [])
     fleet = Fleet(session)
     offers: dict[str, int] = {}
     taken: set[int] = set()

@@ -11,7 +11,8 @@ from foray.records import RunSpec
 from foray.runs.attempts import storable
 from foray.runs.placement import Fleet
 from foray.runs.points import drop_points_after
-from foray.runs.tables import Artifact, Attempt, Outcome, Run, Worker
+from foray.runs.schemas import Outcome
+from foray.runs.tables import Artifact, Attempt, Run, Worker
 from foray.settings import Settings
 
 

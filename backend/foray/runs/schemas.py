@@ -6,8 +6,10 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from foray.records import Budget, Note, Source, Status
-from foray.runs.tables import Outcome
 from foray.schemas import Count, Id, Name, Notes, Paging, Phrase, Request, Tags
+
+Outcome = Literal["succeeded", "failed", "cancelled", "stopped", "preempted", "crashed", "lost"]
+"""How an attempt ended. After one of the last four, the run returns to the queue."""
 
 
 class RunOut(BaseModel, from_attributes=True):

@@ -1,18 +1,16 @@
 """A run, the index of its files, its attempts, and the workers that make them."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import ForeignKey, Index, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from foray.db import NEVER_REUSE_IDS, Base, Key
 from foray.records import Budget, RunSpec, Source, Status
+from foray.runs.schemas import Outcome
 
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
-
-Outcome = Literal["succeeded", "failed", "cancelled", "stopped", "preempted", "crashed", "lost"]
-"""How an attempt ended. After one of the last four, the run returns to the queue."""
 
 
 class Run(Base):

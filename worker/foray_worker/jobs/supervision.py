@@ -14,7 +14,8 @@ from foray.artifacts import run_folder
 from foray.runs import leases
 from foray.runs.attempts import append_log
 from foray.runs.leases import Claim, LeaseLost
-from foray.runs.tables import Attempt, Outcome, Run
+from foray.runs.schemas import Outcome
+from foray.runs.tables import Attempt, Run
 from foray.services import Services
 from foray_worker.jobs.child import Child, ChildDied
 from foray_worker.jobs.messages import Assignment, Ending, Report
@@ -23,6 +24,7 @@ from foray_worker.jobs.recorder import record
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Ended = Literal["stopped", "crashed"]
 
 SHUTDOWN_SECONDS = 20
 """How long a child gets for its checkpoint when the worker stops."""
@@ -106,7 +108,9 @@ class Supervision:
             try:
                 message = self._child.receive(wait)
             except ChildDied as death:
-                return _ended("crashed", f"The training process {death}.")
+                # A SIGTERM to every process of a job ends a child that is still starting.
+                outcome: Ended = "stopped" if self._shutdown.is_set() else "crashed"
+                return _ended(outcome, f"The training process {death}.")
             if message and (report := Report.model_validate_json(message)) != Report():
                 return report
             if time.monotonic() - self._renewed_at >= beat:
@@ -183,7 +187,7 @@ class Supervision:
             logger.warning("Old files of run %d could not be deleted: %s", self._run_id, error)
 
 
-def _ended(outcome: Literal["stopped", "crashed"], reason: str) -> Report:
+def _ended(outcome: Ended, reason: str) -> Report:
     return Report(ending=Ending(outcome=outcome, reason=reason))
 
 

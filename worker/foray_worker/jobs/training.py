@@ -145,6 +145,8 @@ class _Attempt:
             self.reporter.write_files()
             if checkpoint:
                 self._checkpoints.save(self._snapshot(trainer), commit)
+            elif self.reporter.report.files:
+                self.reporter.send()
         except OSError as error:
             if error.errno in _FULL:
                 raise ForayError(
