@@ -2,9 +2,9 @@
 
     python benchmarks/linear_studies.py [riverswim] [random-mdp] [regret]
 
-All three take about half an hour on one core. Finished runs are cached, so it can be interrupted;
-empty the cache after changing an agent. Settings are chosen on seeds and MDPs from 100 up, and every
-figure comes from those below 100.
+All three take about 40 minutes on one core. Finished runs are cached, so it can be interrupted;
+empty the cache after changing an agent. Settings are chosen on seeds and MDPs from 100 up, and
+every figure comes from those below 100.
 """
 
 import argparse
@@ -134,15 +134,22 @@ def save(figure: Figure, path: Path) -> None:
 
 def river_swim(runs: Runs, figures: Path) -> None:
     tuning = [Trial("RiverSwim", seed) for seed in range(100, 120)]
-    fresh = [Trial("RiverSwim", seed) for seed in range(20, 40)]
+    all_fresh = [Trial("RiverSwim", seed) for seed in range(40)]
+    fresh = all_fresh[20:]
     unit = "policy value / optimum"
     # Three seeds miss a setting that collapses now and then, so the best four go on to twenty.
     best = {
         label: runs.ranked(runs.ranked(grid(family, RIVER_RATES), tuning[:3])[:4], tuning)[0]
         for label, family in RIVER_AGENTS.items()
     }
-    tuned = {label: runs.results([setting], fresh) for label, setting in best.items()}
+    tuned = {label: runs.results([setting], all_fresh) for label, setting in best.items()}
     summarise(RIVER_AGENTS, best, tuned)
+    default = runs.results([Setting("rlspo")], fresh)
+    lowest = f"{100 * default.final_shares.min():.1f}"
+    row = ["default", interval(100 * default.final_shares, 1), lowest]
+    table(
+        ["RLSPO", "% of optimum", "lowest", "regret"], [[*row, interval(default.regret[:, -1], 0)]]
+    )
 
     swept = {label: family for label, family in RIVER_AGENTS.items() if len(family[2]) > 1}
     figure, axes = panels(len(swept))

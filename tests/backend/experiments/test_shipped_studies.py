@@ -39,7 +39,7 @@ def test_studys_view_is_a_valid_query(name):
     for model in CurvesQuery, ComparisonQuery:
         model.model_validate({key: view[key] for key in view if key in model.model_fields})
         known |= set(model.model_fields)
-    assert set(view) - known <= {"view", "log", "singles", "line", "published"}
+    assert set(view) - known <= {"view", "log", "line", "published"}
 
 
 def test_full_atari_study_has_the_papers_games():

@@ -71,7 +71,7 @@ class OPPOParams(RidgeParams):
 
 class POMDParams(PolicyOptimizationParams):
     bonus_scale: float = Field(
-        1e-4, ge=0, le=1e6, description="β, which scales the bonus. 1 is the theory's."
+        1e-3, ge=0, le=1e6, description="β, which scales the bonus. 1 is the theory's."
     )
     delta: float = Field(0.05, gt=0, lt=1, description="δ, the chance that the bonus is too small.")
 

@@ -5,7 +5,7 @@ description: >-
   near the cap.
 view:
   log: true
-  singles: true
+  runs: true
   window: 1
 sizes:
   small:

@@ -7,7 +7,7 @@ view:
   view: grid
   x: episodes
   band: std
-  line: [optimum]
+  line: [optimal]
 sizes:
   small:
     cost: 64 runs. About two minutes on one core.

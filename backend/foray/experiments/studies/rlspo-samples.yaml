@@ -5,7 +5,7 @@ view:
   by: samples
   x: episodes
   band: std
-  line: [optimum]
+  line: [optimal]
 sizes:
   small:
     cost: 12 runs. About 20 seconds on one core.
