@@ -1,5 +1,36 @@
 """REST for runs that are trained elsewhere."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 
-router = APIRouter(tags=["logging"])
+from foray.experiments import logged
+from foray.experiments.logged_schemas import Finish, Log, Logged, Opened, Opening
+from foray.runs.schemas import RunOut
+from foray.schemas import Id
+from foray.web import CallerDep, DatabaseDep, ServicesDep
+
+router = APIRouter(prefix="/runs", tags=["logging"])
+
+
+@router.post("", status_code=201, responses={200: {"model": Opened}})
+def open_run(
+    request: Opening, services: ServicesDep, caller: CallerDep, response: Response
+) -> Opened:
+    """Start a run that is trained elsewhere. Answers 200 if its `key` opens an earlier one."""
+    with services.db.write() as session:
+        opened = logged.open_run(session, request, services.settings.lease_seconds, caller)
+    response.status_code = 201 if opened.attempt == 1 else 200
+    return opened
+
+
+@router.post("/{run_id}/log")
+def log_points(run_id: Id, services: ServicesDep, request: Log | None = None) -> Logged:
+    """Add episodes and metrics. Safe to repeat. An empty log says that the script is alive."""
+    with services.db.write() as session:
+        return logged.log(session, run_id, request or Log(), services.settings.lease_seconds)
+
+
+@router.post("/{run_id}/finish")
+def finish_run(run_id: Id, db: DatabaseDep, request: Finish | None = None) -> RunOut:
+    """End the run. One that has ended stays as it is."""
+    with db.write() as session:
+        return RunOut.model_validate(logged.finish(session, run_id, request or Finish()))
