@@ -1,0 +1,60 @@
+"""Options that several commands share, and the reading of their values."""
+
+import re
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from foray.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from foray.client import Client
+
+_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+_MAX_SEEDS = 10_000
+
+
+def _count(text: str) -> int:
+    written = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d\d?)?)([kmb]?)", text.lower().replace("_", ""))
+    number = Decimal(written[1]) * _MULTIPLES[written[2]] if written else Decimal(0)
+    if number < 1 or number != int(number):
+        raise typer.BadParameter(f"expected a count such as 50000, 5e4 or 50k, not {text!r}")
+    return int(number)
+
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Steps = Annotated[
+    int | None, typer.Option(parser=_count, metavar="N", help="Each run's budget, such as 5M.")
+]
+Episodes = Annotated[
+    int | None, typer.Option(parser=_count, metavar="N", help="Or its budget in episodes.")
+]
+Watch = Annotated[
+    bool, typer.Option("--watch", help="Show progress until the end. Exit 1 unless all succeed.")
+]
+
+
+def connect() -> "Client":
+    from foray.client import Client
+
+    return Client()
+
+
+def experiment_of(text: str) -> int | str:
+    """Digits are an id, and anything else a name."""
+    return int(text) if re.fullmatch(r"[0-9]{1,15}", text) else text
+
+
+def seeds_of(text: str) -> list[int]:
+    """Such as ``0,1,2`` or ``0-4``."""
+    seeds: list[int] = []
+    for part in re.split(r"\s*,\s*|\s+", text.strip()):
+        span = re.fullmatch(r"(\d{1,10})(?:-(\d{1,10}))?", part)
+        named = range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0)
+        if not named:
+            raise InvalidInput(f"write them like 0,1,2 or 0-4, not {text!r}", field="--seeds")
+        if len(seeds) + len(named) > _MAX_SEEDS:
+            raise InvalidInput(f"a launch takes at most {_MAX_SEEDS:,}", field="--seeds")
+        seeds += named
+    return seeds

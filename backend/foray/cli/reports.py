@@ -1,0 +1,176 @@
+"""``foray runs`` and ``foray compare``."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from foray.cli.options import AsJson, connect, experiment_of
+from foray.cli.terminal import print_document, print_json, print_table, remark, say
+from foray.errors import InvalidInput, NotFound
+
+if TYPE_CHECKING:
+    from foray.client import Comparison
+    from foray.comparisons.schemas import Table
+
+
+def _filter(text: str) -> Any:
+    return typer.Option(help=text, metavar="TEXT", rich_help_panel="Filters, all repeatable")
+
+
+Experiments = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[EXPERIMENT]...", help="Ids or names. By default all."),
+]
+Algorithms = Annotated[list[str] | None, _filter("Such as bdqn.")]
+Environments = Annotated[list[str] | None, _filter("Such as Pong.")]
+Labels = Annotated[list[str] | None, _filter("An agent's label.")]
+Statuses = Annotated[list[str] | None, _filter("queued, running, succeeded, failed or cancelled.")]
+Tags = Annotated[list[str] | None, _filter("A tag that runs must have.")]
+Params = Annotated[list[str] | None, _filter("A test such as 'learning_rate>=1e-4'.")]
+PerTask = list[str] | None
+
+
+def runs(
+    experiments: Experiments = None,
+    algorithm: Algorithms = None,
+    environment: Environments = None,
+    label: Labels = None,
+    status: Statuses = None,
+    tag: Tags = None,
+    param: Params = None,
+    search: Annotated[str | None, typer.Option(help="Words in names, labels or notes.")] = None,
+    sort: Annotated[str, typer.Option(help="A field. A leading - reverses the order.")] = "-id",
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="By default 50, or all with --json.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from foray.comparisons.formats import show
+
+    found = connect().runs(
+        [experiment_of(text) for text in experiments] if experiments else None,
+        algorithm=algorithm,
+        environment=environment,
+        label=label,
+        status=status,
+        tag=tag,
+        param=param,
+        q=search,
+        sort=sort,
+        limit=limit if as_json else (limit or 50) + 1,
+    )
+    if as_json:
+        print_json(found)
+        return
+    shown = found[: limit or 50]
+    rows = [
+        (
+            *(run.id, run.experiment_id, run.label, run.task, run.seed),
+            run.status + (f" {run.progress:.0%}" if run.progress and run.progress < 1 else ""),
+            *(show(run.step, "steps"), show(run.score, "number")),
+        )
+        for run in shown
+    ]
+    if rows:
+        columns = ["id", "exp.", "agent", "task", "seed", "status", "steps", "score"]
+        print_table(columns, rows, right={*columns} - {"agent", "task", "status"})
+    else:
+        remark("No run matches.")
+    if len(found) > len(shown):
+        remark(f"These are the first {len(shown):,}. A larger --limit shows more.")
+
+
+def compare(
+    experiments: Experiments = None,
+    baseline: Annotated[str | None, typer.Option(help="A label. By default DDQN or DQN.")] = None,
+    metric: Annotated[str | None, typer.Option(help="A metric in place of the return.")] = None,
+    goal: Annotated[Literal["max", "min"] | None, typer.Option(help="What is better.")] = None,
+    phase: Annotated[Literal["train", "eval"], typer.Option(help="Whose episodes.")] = "train",
+    window: Annotated[int | None, typer.Option(help="Episodes that a score averages.")] = None,
+    area_window: Annotated[int | None, typer.Option(help="The same for areas.")] = None,
+    until: Annotated[PerTask, typer.Option(help="The latest horizon: 5M or Pong:5M.")] = None,
+    floor: Annotated[PerTask, typer.Option(help="Where areas start: 0 or Pong:-21.")] = None,
+    random: Annotated[PerTask, typer.Option(help="What normalises to 0: Hopper:18.")] = None,
+    human: Annotated[PerTask, typer.Option(help="What normalises to 1: Hopper:3200.")] = None,
+    pool: Annotated[
+        list[str] | None, typer.Option(help="A task's parameter to treat as a seed.")
+    ] = None,
+    reduce: Annotated[
+        Literal["best", "mean"] | None, typer.Option(help="One row for an algorithm's grid.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(help="A row for each value of this parameter.")] = None,
+    best_by: Annotated[
+        Literal["area", "score"], typer.Option(help="What makes a setting the best.")
+    ] = "area",
+    algorithm: Algorithms = None,
+    environment: Environments = None,
+    label: Labels = None,
+    status: Statuses = None,
+    tag: Tags = None,
+    param: Params = None,
+    format: Annotated[
+        Literal["csv", "markdown", "latex"] | None, typer.Option(help="Print one table to keep.")
+    ] = None,
+    aggregates: Annotated[
+        bool, typer.Option("--aggregates", help="Only the table across tasks.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compare agents: scores, AuPPr and sample complexity, with 95% intervals."""
+    # Every other option is a field of the query, under the same name.
+    query = {name: value for name, value in locals().items() if name not in _NOT_QUERY}
+    from foray.comparisons.formats import render
+    from foray.comparisons.tables import aggregates_table, rows_table
+
+    if as_json and format:
+        raise InvalidInput("give either --json or --format")
+    chosen = [experiment_of(text) for text in experiments] if experiments else None
+    comparison = connect().compare(chosen, **query)
+    if as_json:
+        print_json(comparison)
+        return
+    if not comparison.rows:
+        raise NotFound("no run matches, so there is nothing to compare")
+    tables = [aggregates_table(comparison)] if aggregates else [rows_table(comparison)]
+    if format:
+        print_document(render(tables[0], format))
+    else:
+        if not aggregates and len(comparison.tasks) > 1:
+            tables.append(aggregates_table(comparison))
+        for table in tables:
+            _print_figures(table)
+    _print_remarks(comparison)
+
+
+_NOT_QUERY = ("experiments", "format", "aggregates", "as_json")
+
+
+def _print_figures(table: "Table") -> None:
+    """Columns with nothing in them are left out, since a terminal is narrow."""
+    from foray.comparisons.formats import show
+
+    kept = [i for i, _ in enumerate(table.columns) if any(row[i] is not None for row in table.rows)]
+    say(table.title)
+    print_table(
+        [table.columns[i].name for i in kept],
+        ([show(row[i], table.columns[i].kind) for i in kept] for row in table.rows),
+        right=[column.name for column in table.columns if column.kind != "text"],
+    )
+    say("")
+
+
+def _print_remarks(comparison: "Comparison") -> None:
+    about: dict[str, list[str]] = {}
+    for subject, notes in [
+        *((task.task, task.notes) for task in comparison.tasks),
+        *((f"{row.label} on {row.task}", row.notes) for row in comparison.rows),
+        *((row.label, row.notes) for row in comparison.aggregates if len(comparison.tasks) > 1),
+    ]:
+        for note in notes:
+            about.setdefault(note.message, []).append(subject)
+    for message, subjects in about.items():
+        more = f" and {len(subjects) - 3} more" * (len(subjects) > 3)
+        remark(f"Note ({'; '.join(subjects[:3])}{more}): {message}")
+    for warning in comparison.warnings:
+        remark(f"Warning: {warning.message}")

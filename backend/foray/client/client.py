@@ -1,0 +1,345 @@
+"""`foray.Client`."""
+
+import logging
+import platform
+import secrets
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+from urllib.parse import quote
+
+from foray.client.connection import PATIENT, Connection, plain
+from foray.client.launch_files import read_launch, remove_budgets
+from foray.client.logged_run import LoggedRun
+from foray.client.queries import Option, query_of
+from foray.client.results import Comparison, Curves, Runs, read_points
+from foray.client.uploads import gather
+from foray.comparisons.queries import ComparisonQuery, CurvesQuery
+from foray.errors import InvalidInput, NotFound, Unavailable, unknown
+from foray.experiments.logged_schemas import Ending, Opening
+from foray.experiments.schemas import ExperimentOut, Launched, Study
+from foray.imports.schemas import Imported, Overrides
+from foray.records import Phase
+from foray.runs.schemas import ArtifactOut, RunFilter, RunOut
+from foray.validation import parse
+from foray.version import __version__
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+logger = logging.getLogger("foray")
+
+File = str | PathLike[str]
+Experiment = int | str | Launched | ExperimentOut
+"""An id, a name, or an answer that describes one. Of several with a name, the newest."""
+_LIBRARIES = ("ale_py", "gymnasium", "jax", "numpy", "stable_baselines3", "torch")
+_LOGGING_TIMEOUT = 10
+
+
+class Client:
+    """Talks to the server at `url` or FORAY_URL, with `token` or FORAY_TOKEN.
+
+    Failures raise the classes of `foray.errors`.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, timeout: float = 60
+    ) -> None:
+        self._server = Connection(url, token, timeout)
+
+    @property
+    def url(self) -> str:
+        return self._server.url
+
+    def close(self) -> None:
+        """Close its connections. Runs that it started have their own."""
+        self._server.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def studies(self) -> list[Study]:
+        return [Study.model_validate(item) for item in self._server.items("/studies")]
+
+    def launch(
+        self,
+        spec: Mapping[str, Any] | File | None = None,
+        /,
+        *,
+        add_to: Experiment | None = None,
+        dry_run: bool = False,
+        key: str | None = None,
+        **fields: Any,
+    ) -> Launched:
+        """Launch a mapping, or a YAML or JSON file. `fields` replace its own.
+
+        With `add_to`, the runs join that experiment, which supplies what is left out. Launching
+        again with the same `key` makes no second experiment.
+        """
+        given = dict(spec or {}) if isinstance(spec, Mapping | None) else read_launch(Path(spec))
+        body, changes = plain(given), plain({k: v for k, v in fields.items() if v is not None})
+        if changes.keys() & {"steps", "episodes"}:
+            remove_budgets(body)
+        path = "/experiments" if add_to is None else f"{self._path(add_to)}/runs"
+        if add_to is not None:
+            # So that the file which made an experiment can also add to it.
+            body = {name: value for name, value in body.items() if name not in ("name", "notes")}
+        answer = self._server.send(
+            "POST",
+            path,
+            body | changes,
+            params={"dry_run": dry_run},
+            headers={"Idempotency-Key": quote(key or secrets.token_hex(16))},
+            repeatable=True,
+        )
+        return Launched.model_validate(answer)
+
+    def wait(
+        self,
+        experiment: Experiment,
+        *,
+        timeout: float | None = None,
+        progress: Callable[[ExperimentOut], None] | None = None,
+    ) -> ExperimentOut:
+        """Wait, through outages, until no run is queued or running. Else raise TimeoutError."""
+        start, found, reachable = time.monotonic(), self.experiment(experiment), True
+        while True:
+            try:
+                found = self.experiment(found.id)
+                if progress:
+                    progress(found)
+                reachable = True
+                if found.status not in ("queued", "running"):
+                    return found
+            except Unavailable as error:
+                if reachable:
+                    logger.warning("Foray keeps waiting: %s", error)
+                reachable = False
+            waited = time.monotonic() - start
+            if timeout is not None and waited >= timeout:
+                raise TimeoutError(f"experiment {found.id} is {found.status} after {timeout:g} s")
+            time.sleep(min(0.2 + waited / 20, 2))
+
+    def experiments(self, q: str = "") -> list[ExperimentOut]:
+        """Those with `q` in their name or notes, newest first."""
+        items = self._server.items("/experiments", q=q)
+        return [ExperimentOut.model_validate(item) for item in items]
+
+    def experiment(self, experiment: Experiment) -> ExperimentOut:
+        return ExperimentOut.model_validate(self._server.get(self._path(experiment)))
+
+    def runs(
+        self,
+        experiment: Experiment | Sequence[Experiment] | None = None,
+        *,
+        sort: str = "id",
+        limit: int | None = None,
+        **filters: Option,
+    ) -> Runs:
+        """Search with the filters of `GET /runs`. With no `limit`, every match."""
+        query = query_of(RunFilter, {**filters, "experiment": self._ids(experiment)})
+        items = self._server.items("/runs", limit, sort=sort, **query)
+        return Runs(map(RunOut.model_validate, items))
+
+    def run(self, run: int) -> RunOut:
+        return RunOut.model_validate(self._server.get(f"/runs/{run:d}"))
+
+    def episodes(self, run: int, phase: Phase = "train") -> "DataFrame":
+        """Every episode of a phase."""
+        return self._frame(f"/runs/{run:d}/episodes", phase=phase)
+
+    def metrics(self, run: int) -> "DataFrame":
+        """Every value of every metric, as `name`, `step` and `value`."""
+        return self._frame(f"/runs/{run:d}/metrics")
+
+    def compare(
+        self, experiment: Experiment | Sequence[Experiment] | None = None, **options: Option
+    ) -> Comparison:
+        """Scores, AuPPr and aggregates, with the options of `GET /comparison`."""
+        query = query_of(ComparisonQuery, {**options, "experiment": self._ids(experiment)})
+        return Comparison.model_validate(self._server.get("/comparison", **query))
+
+    def curves(
+        self, experiment: Experiment | Sequence[Experiment] | None = None, **options: Option
+    ) -> Curves:
+        """Mean curves with bands, with the options of `GET /curves`. `from` is spelt `from_`."""
+        query = query_of(CurvesQuery, {**options, "experiment": self._ids(experiment)})
+        return Curves.model_validate(self._server.get("/curves", **query))
+
+    def artifacts(self, run: int) -> list[ArtifactOut]:
+        items = self._server.items(f"/runs/{run:d}/artifacts")
+        return [ArtifactOut.model_validate(item) for item in items]
+
+    def download(self, run: int, name: str, to: File, *, step: int | None = None) -> Path:
+        """Save the artifact at `step`, or else the latest, as the file `to`."""
+        query = {} if step is None else {"step": step}
+        return self._server.save(f"/runs/{run:d}/artifacts/{quote(name, safe='')}", query, Path(to))
+
+    def cancel(self, *, run: int | None = None, experiment: Experiment | None = None) -> list[int]:
+        """Stop a run, or all of an experiment. Gives the ids of those that had not ended."""
+        path = self._either(run, experiment)
+        if run is not None and self.run(run).status not in ("queued", "running"):
+            return []
+        answer = self._server.send("POST", f"{path}/cancel", repeatable=True)
+        return list(answer.get("run_ids", [answer["id"]]))
+
+    def resume(
+        self,
+        *,
+        run: int | None = None,
+        experiment: Experiment | None = None,
+        status: Ending | None = None,
+        steps: int | None = None,
+        episodes: int | None = None,
+    ) -> list[int]:
+        """Queue ended runs again, or only those of `status`. A larger budget trains for longer."""
+        path, body = self._either(run, experiment), plain({"steps": steps, "episodes": episodes})
+        if status and run is None:
+            body["status"] = [status]
+        elif status and run is not None and self.run(run).status != status:
+            return []
+        answer = self._server.send("POST", f"{path}/resume", body)
+        return list(answer.get("run_ids", [answer["id"]]))
+
+    def delete(self, *, run: int | None = None, experiment: Experiment | None = None) -> None:
+        """Remove a run, or an experiment with all its runs, for good."""
+        self._server.send("DELETE", self._either(run, experiment))
+
+    def edit_run(self, run: int, **changes: Any) -> RunOut:
+        """Change `name`, `label`, `notes` or `tags`."""
+        return RunOut.model_validate(self._server.send("PATCH", f"/runs/{run:d}", plain(changes)))
+
+    def edit_experiment(self, experiment: Experiment, **changes: Any) -> ExperimentOut:
+        """Change `name`, `notes` or `tags`, or rename with ``labels={old: new}``."""
+        answer = self._server.send("PATCH", self._path(experiment), plain(changes))
+        return ExperimentOut.model_validate(answer)
+
+    def import_files(
+        self,
+        *paths: File,
+        dry_run: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+        **overrides: Option,
+    ) -> Imported:
+        """Import files, folders and zips, with the overrides of `POST /imports`.
+
+        `progress` is told the bytes sent and their total.
+        """
+        try:
+            uploads = gather([Path(path) for path in paths], progress)
+            answer = self._server.send(
+                "POST",
+                "/imports",
+                params={"dry_run": dry_run},
+                data=query_of(Overrides, overrides),
+                files=[("files", upload) for upload in uploads],
+                timeout=PATIENT,
+            )
+        except OSError as error:
+            raise InvalidInput(f"cannot read {error.filename}: {error.strerror}") from error
+        return Imported.model_validate(answer)
+
+    def export(
+        self,
+        experiment: Experiment,
+        to: File,
+        *,
+        format: Literal["archive", "episodes", "metrics"] = "archive",
+        artifacts: bool = True,
+        progress: Callable[[int], None] | None = None,
+    ) -> Path:
+        """Save an archive that any Foray imports, or one CSV. `progress` is told the bytes."""
+        query = {"format": format, "artifacts": artifacts}
+        return self._server.save(f"{self._path(experiment)}/export", query, Path(to), progress)
+
+    def start_run(
+        self,
+        experiment: str,
+        algorithm: str,
+        environment: str,
+        *,
+        seed: int | None = None,
+        label: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        environment_params: Mapping[str, Any] | None = None,
+        steps: int | None = None,
+        episodes: int | None = None,
+        frames_per_step: int | None = None,
+        name: str | None = None,
+        notes: str = "",
+        tags: Iterable[str] = (),
+        key: str | int | None = None,
+        from_step: int | None = None,
+        offline: File | None = None,
+        wait_at_exit: float = 20,
+    ) -> LoggedRun:
+        """Start logging a run that your own script trains. docs/client.md has the details."""
+        if from_step and key is None:
+            raise InvalidInput("needs the key of the run to continue", field="from_step")
+        loaded = {name: sys.modules[name] for name in _LIBRARIES if name in sys.modules}
+        versions = {n: str(m.__version__) for n, m in loaded.items() if hasattr(m, "__version__")}
+        fields = {
+            "experiment": experiment,
+            "algorithm": algorithm,
+            "environment": environment,
+            "seed": seed,
+            "label": label,
+            "params": dict(params or {}),
+            "environment_params": dict(environment_params or {}),
+            "steps": steps,
+            "episodes": episodes,
+            "frames_per_step": frames_per_step,
+            "name": name,
+            "notes": notes,
+            "tags": [tags] if isinstance(tags, str) else list(tags),
+            # Every run has a key, so that opening it can be tried again.
+            "key": secrets.token_hex(16) if key is None else str(key),
+            "from_step": from_step,
+            "host": platform.node() or None,
+            "versions": {"python": platform.python_version(), "foray": __version__, **versions},
+            "heartbeat": True,
+        }
+        opening = parse(Opening, plain(fields))
+        if offline is not None:
+            return LoggedRun(opening, Path(offline), wait_at_exit)
+        own = Connection(self.url, self._server.token, _LOGGING_TIMEOUT)
+        return LoggedRun(opening, own, wait_at_exit)
+
+    def _id(self, experiment: Experiment) -> int:
+        if isinstance(experiment, Launched | ExperimentOut):
+            if experiment.id is None:
+                raise InvalidInput("a dry run makes no experiment")
+            return experiment.id
+        if not isinstance(experiment, str):
+            return experiment
+        for item in self._server.items("/experiments", 1, name=experiment):
+            return int(item["id"])
+        names = [item["name"] for item in self._server.items("/experiments", 200)]
+        raise NotFound(unknown("experiment", experiment, names))
+
+    def _ids(self, given: Experiment | Sequence[Experiment] | None) -> list[int] | None:
+        if given is None:
+            return None
+        if isinstance(given, Sequence) and not isinstance(given, str):
+            return [self._id(experiment) for experiment in given]
+        return [self._id(given)]
+
+    def _path(self, experiment: Experiment) -> str:
+        return f"/experiments/{self._id(experiment):d}"
+
+    def _either(self, run: int | None, experiment: Experiment | None) -> str:
+        if run is not None and experiment is None:
+            return f"/runs/{run:d}"
+        if run is None and experiment is not None:
+            return self._path(experiment)
+        raise InvalidInput("give either a run or an experiment")
+
+    def _frame(self, path: str, **query: Any) -> "DataFrame":
+        with self._server.stream("GET", path, params={**query, "format": "csv"}) as response:
+            return read_points(response.read())
