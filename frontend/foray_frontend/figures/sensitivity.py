@@ -1,0 +1,59 @@
+"""A grid's result against each parameter that it varies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from foray.catalog.tasks import spell
+from foray.comparisons.formats import show
+from foray.comparisons.schemas import Sensitivity, Sweep
+from foray_frontend.figures.charts import (
+    Chart,
+    Json,
+    Panel,
+    axis,
+    band,
+    layout,
+    legend,
+    line,
+    metric_title,
+    plain,
+)
+from foray_frontend.figures.palette import Styles
+
+
+def sensitivity(report: Sensitivity, styles: Styles, by_score: bool) -> Chart:
+    """A panel per task and parameter, and a line per algorithm."""
+    sweeps = defaultdict(list)
+    for sweep in report.items:
+        sweeps[sweep.task, sweep.parameter].append(sweep)
+    metric = metric_title(report.metric).lower()
+    y = axis(f"Final {metric}" if by_score else f"Mean {metric} over training")
+    panels = []
+    for (task, parameter), own in sweeps.items():
+        x, places = _values_axis(parameter, [value for sweep in own for value in sweep.values])
+        data = [trace for sweep in own for trace in _traces(sweep, places, styles, by_score)]
+        panels.append(Panel(f"{task}: {parameter}", data, layout(x, y)))
+    notes = [] if panels else ["No result varies with a parameter yet."]
+    return Chart(panels, legend(styles, (sweep.algorithm for sweep in report.items)), notes)
+
+
+def _values_axis(parameter: str, values: Sequence[Any]) -> tuple[Json, dict[str, float]]:
+    """The axis, and each value's place on it: on a log scale if they span one, else evenly."""
+    numeric = all(type(value) in (int, float) for value in values)
+    names = {spell(value): value for value in (sorted(values) if numeric else values)}
+    log = numeric and min(values) > 0 and max(values) >= 8 * min(values)
+    places = names if log else {name: at for at, name in enumerate(names)}
+    ticks = {"tickvals": list(places.values()), "ticktext": [plain(name) for name in places]}
+    return axis(parameter, log=log, **ticks), places
+
+
+def _traces(sweep: Sweep, places: dict[str, float], styles: Styles, by_score: bool) -> list[Json]:
+    results = zip(sweep.values, sweep.score if by_score else sweep.mean_return, strict=True)
+    points = sorted(((places[spell(v)], e) for v, e in results if e), key=lambda point: point[0])
+    x, estimates = [place for place, _ in points], [estimate for _, estimate in points]
+    label, style = sweep.algorithm, styles[sweep.algorithm]
+    trace = line(label, style, x, [estimate.value for estimate in estimates], says="%{text}")
+    trace["text"] = [show(estimate, "number") for estimate in estimates]
+    trace |= {"mode": "lines+markers", "marker": {"size": 6, "symbol": style.symbol}}
+    return [*band(label, style, x, [e.low for e in estimates], [e.high for e in estimates]), trace]

@@ -1,0 +1,77 @@
+"""Each chart of the dashboard by name: the report behind it, and the figure that draws it."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import orjson
+from sqlalchemy.orm import Session
+
+from foray.comparisons import reports
+from foray.comparisons.queries import ComparisonQuery, CurvesQuery, Selection
+from foray.comparisons.schemas import Report
+from foray_frontend.figures import aggregates, auppr, curves, sensitivity
+from foray_frontend.figures.charts import Chart
+from foray_frontend.figures.palette import Styles, agent_colours, styles_of
+from foray_frontend.pages.compare.view import COMPARISON, CURVES, SELECTION, Display, View
+
+R = TypeVar("R", bound=Report)
+Builder = Callable[[Session, View], Chart]
+
+
+def _curves(session: Session, view: View) -> Chart:
+    report, display = reports.curves(session, view.ask(CurvesQuery)), view.ask(Display)
+    styles = styles_of(report.labels, agent_colours(session))
+    return curves.learning_curves(report, styles, log=display.log, levels=display.line)
+
+
+def _sensitivity(session: Session, view: View) -> Chart:
+    query = view.ask(Selection)
+    report = reports.sensitivity(session, query)
+    styles = styles_of((sweep.algorithm for sweep in report.items), agent_colours(session))
+    return sensitivity.sensitivity(report, styles, query.best_by == "score")
+
+
+def _areas(session: Session, view: View) -> Chart:
+    query = view.ask(ComparisonQuery)
+    report = reports.areas(session, query)
+    styles = styles_of(report.labels, agent_colours(session))
+    return auppr.areas(report, reports.comparison(session, query), styles, view.one("areas"))
+
+
+def _from(
+    compute: Callable[[Session, ComparisonQuery], R], figure: Callable[[R, Styles], Chart]
+) -> Builder:
+    def build(session: Session, view: View) -> Chart:
+        report = compute(session, view.ask(ComparisonQuery))
+        return figure(report, styles_of(report.labels, agent_colours(session)))
+
+    return build
+
+
+CHARTS: dict[str, Builder] = {
+    "curves": _curves,
+    "bars": _from(reports.comparison, auppr.bars),
+    "heat-map": _from(reports.comparison, lambda report, _: auppr.heat_map(report)),
+    "median-by-horizon": _from(reports.progress, auppr.median_by_horizon),
+    "tasks-by-horizon": _from(reports.progress, auppr.tasks_by_horizon),
+    "areas": _areas,
+    "estimates": _from(reports.comparison, aggregates.estimates),
+    "improvement": _from(reports.comparison, aggregates.improvement),
+    "iqm": _from(reports.progress, aggregates.iqm_over_training),
+    "profiles": _from(reports.profiles, aggregates.profiles),
+    "sensitivity": _sensitivity,
+}
+_DEPENDS_ON = {
+    "curves": [*CURVES, "log", "line"],
+    "sensitivity": SELECTION,
+    "areas": [*COMPARISON, "areas"],
+}
+
+
+def chart_url(name: str, view: View) -> str:
+    """A chart keeps its zoom while its URL stays, so the URL holds only what it depends on."""
+    return view.only(_DEPENDS_ON.get(name, COMPARISON)).url(f"/compare/charts/{name}")
+
+
+def to_json(charts: Chart | dict[str, Chart]) -> bytes:
+    return orjson.dumps(charts, option=orjson.OPT_SERIALIZE_NUMPY)

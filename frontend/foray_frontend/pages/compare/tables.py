@@ -1,0 +1,42 @@
+"""Each table of the dashboard by name. The page and its downloads show the same table."""
+
+from collections.abc import Callable
+
+from sqlalchemy.orm import Session
+
+from foray.catalog.tasks import spell_params
+from foray.comparisons import reports
+from foray.comparisons.queries import ComparisonQuery, PaperQuery, Selection
+from foray.comparisons.schemas import Cell, Column, PaperTables, Table
+from foray.comparisons.tables import aggregates_table, rows_table
+from foray_frontend.pages.compare.view import View
+
+
+def _paper(session: Session, view: View) -> PaperTables:
+    # REST gives the published values unless told not to. An unticked box says nothing.
+    asked = view.but(published=view.one("published") or "false")
+    return reports.paper_tables(session, asked.ask(PaperQuery))
+
+
+def _best_settings(session: Session, view: View) -> Table:
+    report = reports.comparison(session, view.ask(ComparisonQuery))
+    columns = [Column(name=name) for name in ("Task", "Agent", "Best setting")]
+    columns += [Column(name=name, kind="number") for name in ("Score", "Mean over training")]
+    rows: list[list[Cell]] = [
+        [row.task, row.label, spell_params(row.setting), row.score, row.mean_return]
+        for row in report.rows
+    ]
+    notes = ["A best setting that is picked and judged on the same seeds is optimistic."]
+    return Table(title="Best settings", columns=columns, rows=rows, notes=notes)
+
+
+TABLES: dict[str, Callable[[Session, View], Table]] = {
+    "auppr": lambda s, view: rows_table(reports.comparison(s, view.ask(ComparisonQuery))),
+    "aggregates": lambda s, view: aggregates_table(
+        reports.comparison(s, view.ask(ComparisonQuery))
+    ),
+    "scores": lambda s, view: _paper(s, view).scores,
+    "ratios": lambda s, view: _paper(s, view).ratios,
+    "best-settings": _best_settings,
+    "parameters": lambda s, view: reports.parameters(s, view.ask(Selection)).table,
+}
