@@ -2,27 +2,24 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
+from foray.analysis import Band
 from foray.records import Phase
 from foray.runs.schemas import RunFilter
 from foray.schemas import Name, Phrase
+from foray.series.queries import RETURN, Range, Window
 
 Axis = Literal["steps", "frames", "episodes", "time"]
-Band = Literal["ci", "std", "minmax", "none"]
 Goal = Literal["max", "min"]
 Format = Literal["json", "csv", "markdown", "latex"]
-Window = Annotated[int, Field(ge=1, le=100_000)]
-Position = Annotated[float, Field(ge=0, le=1e18, allow_inf_nan=False)]
 PerTask = Annotated[list[Phrase], Field(max_length=1_000)]
 
 
 class Selection(RunFilter):
     """Which runs to compare, on what, and how they form lines."""
 
-    model_config = ConfigDict(validate_by_name=True)
-
-    metric: Name = Field("return", description="`return`, or the name of a metric.")
+    metric: Name = Field(RETURN, description="`return`, or the name of a metric.")
     goal: Goal | None = Field(
         None,
         description="Whether more or less is better. By default less is better for a metric "
@@ -31,8 +28,8 @@ class Selection(RunFilter):
     phase: Phase = Field("train", description="Whose episodes give the return.")
     window: Window | None = Field(
         None,
-        description="How many of the latest points a curve averages: by default 100 training "
-        "episodes, one evaluation, or one value of a metric.",
+        description="How many of the latest points a curve averages: by default 100 episodes, "
+        "or one value of a metric.",
     )
     area_window: Window = Field(1, description="The window of the curve that areas lie under.")
     until: PerTask = Field([], description="The latest horizon: `5000000` or `Pong:5000000`.")
@@ -51,7 +48,7 @@ class Selection(RunFilter):
     best_by: Literal["area", "score"] = Field("area", description="What makes a setting the best.")
 
 
-class CurvesQuery(Selection):
+class CurvesQuery(Selection, Range):
     x: Axis | None = Field(
         None,
         description="By default steps, or frames where runs differ in frames per step. "
@@ -60,8 +57,6 @@ class CurvesQuery(Selection):
     band: Band = Field(
         "ci", description="Student's 95% interval, ±1 standard deviation, the range, or none."
     )
-    from_: Position | None = Field(None, alias="from", description="The start of the x range.")
-    to: Position | None = Field(None, description="The end of the x range.")
     points: int = Field(400, ge=10, le=5_000, description="The most points in a curve.")
     runs: bool = Field(False, description="Also give each run's own curve.")
 

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from foray.comparisons.queries import Axis, Band, Goal
+from foray.analysis import Band
+from foray.comparisons.queries import Axis, Goal
 from foray.records import Note
 
 Values = list[float | None]
@@ -36,7 +37,7 @@ class TaskOut(BaseModel):
     horizon: int | None = Field(description="Null until a run has data.")
     horizon_run_id: int | None = Field(description="The run that ends there. Null under `until`.")
     horizon_label: str | None
-    floor: float | None
+    floor: float
     levels: Levels
     normalised_from: float | None = Field(description="The score that normalises to 0.")
     normalised_to: float | None = Field(description="The score that normalises to 1.")
@@ -178,8 +179,8 @@ class Profiles(Report):
 class Sweep(BaseModel):
     """An algorithm's result on a task at each value of one parameter, the others at their best."""
 
-    task: str
-    algorithm: str
+    task: str = Field(description="Without the parameter, if that is one of the task's.")
+    algorithm: str = Field(description="The line's name: its label without a grid's values.")
     parameter: str
     values: list[Any]
     score: list[Estimate | None]
@@ -193,12 +194,15 @@ class Sensitivity(Report):
     items: list[Sweep]
 
 
+Kind = Literal["text", "number", "ratio", "steps"]
 Cell = Estimate | float | int | str | None
 
 
 class Column(BaseModel):
     name: str
-    kind: Literal["text", "number", "ratio", "steps"] = "text"
+    kind: Kind = "text"
+    key: str | None = Field(None, description="Its heading in CSV, if that is not its name.")
+    estimated: bool = Field(False, description="Whether its cells are estimates, not plain values.")
     published: bool = Field(False, description="Whether its values are a paper's, not the runs'.")
 
 

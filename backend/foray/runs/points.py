@@ -17,7 +17,7 @@ def add_points(
         write.append_episodes(session, run.id, phase, batch)
     write.append_metrics(session, run.id, metrics)
     batches: list[Episodes | Points] = [*episodes.values(), *metrics.values()]
-    run.step = max([run.step, *(int(batch.step[-1]) for batch in batches if len(batch))])
+    run.step = max([run.step, *(int(batch.step.max()) for batch in batches if len(batch))])
     if "train" in episodes:
         _summarise(session, run)
     run.revision += 1

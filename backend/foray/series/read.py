@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foray.records import Episodes, Phase, Points
-from foray.series.tables import episodes as episode_rows
-from foray.series.tables import metrics as metric_rows
+from foray.series import tables
+from foray.series.heads import find_tails
+from foray.series.packing import METRIC_PREFIX, SCORE_WINDOW, VALUE
 
-E, M = episode_rows.c, metric_rows.c
+E, M, S = tables.episodes.c, tables.metrics.c, tables.series.c
 
 
 class Summary(NamedTuple):
@@ -23,15 +24,12 @@ class Summary(NamedTuple):
 
 
 def summarise(session: Session, run_id: int, already_means: bool) -> Summary:
-    mine = E.run_id == run_id, E.phase == "train"
-    count, step = session.execute(select(func.count(), func.max(E.step)).where(*mine)).one()
-    last = session.scalars(
-        select(E["return"])
-        .where(*mine)
-        .order_by(E["index"].desc())
-        .limit(1 if already_means else 100)
-    ).all()
-    return Summary(count, step or 0, float(np.mean(last)) if last else None)
+    found = find_tails(session, S.run_id == run_id, S.key == "train")
+    if not found:
+        return Summary(0, 0, None)
+    head, tail = found["train"]
+    last = tail.points[VALUE, -1 if already_means else -SCORE_WINDOW :]
+    return Summary(head.points, head.last_step, float(last.mean()))
 
 
 def read_episodes(
@@ -49,7 +47,8 @@ def read_episodes(
 
 
 def metric_names(session: Session, run_ids: Sequence[int]) -> list[str]:
-    return sorted(session.scalars(select(M.name).where(M.run_id.in_(run_ids)).distinct()))
+    keys = session.scalars(select(S.key).where(S.run_id.in_(run_ids)).distinct())
+    return sorted(key.removeprefix(METRIC_PREFIX) for key in keys if key.startswith(METRIC_PREFIX))
 
 
 def read_metric(

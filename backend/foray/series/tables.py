@@ -1,8 +1,8 @@
 """Points are plain rows. They have no foreign key, which would double the cost of writing."""
 
-from sqlalchemy import BigInteger, Column, Double, Table, Text
+from sqlalchemy import BigInteger, Column, Double, LargeBinary, Table, Text, UniqueConstraint
 
-from foray.db import Base
+from foray.db import Base, Key
 
 episodes = Table(
     "episodes",
@@ -27,3 +27,31 @@ metrics = Table(
     Column("value", Double),
     sqlite_with_rowid=False,
 )
+
+# The two tables below hold nothing that the rows above do not. They keep reads short.
+series = Table(
+    "series",
+    Base.metadata,
+    Column("id", Key, primary_key=True),
+    Column("run_id", BigInteger, nullable=False),
+    # A phase, or "metric:" and a name.
+    Column("key", Text, nullable=False),
+    Column("points", BigInteger, nullable=False),
+    Column("first_step", BigInteger, nullable=False),
+    Column("last_step", BigInteger, nullable=False),
+    Column("directory", LargeBinary, nullable=False),
+    Column("sketch", LargeBinary, nullable=False),
+    Column("envelope", LargeBinary, nullable=False),
+    UniqueConstraint("run_id", "key"),
+)
+
+blocks = Table(
+    "series_blocks",
+    Base.metadata,
+    # The series' id times BLOCK_IDS, plus the block's number: one IN list then fetches any
+    # blocks of any runs by index, on both databases.
+    Column("id", Key, primary_key=True, autoincrement=False),
+    Column("curve", LargeBinary, nullable=False),
+    Column("extras", LargeBinary, nullable=False),
+)
+BLOCK_IDS = 2**24

@@ -1,63 +1,218 @@
 """Writing points. The caller holds the run's row lock, so one run has one writer at a time."""
 
-import math
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from sqlalchemy import delete, insert, select
+import numpy as np
+from sqlalchemy import bindparam, delete, insert, select, text, tuple_, update
 from sqlalchemy.orm import Session
 
-from foray.records import Episodes, Phase, Points
-from foray.series.tables import episodes as episode_rows
-from foray.series.tables import metrics as metric_rows
+from foray.errors import InvalidInput
+from foray.records import Episodes, Floats, Phase, Points
+from foray.schemas import MAX_STEP
+from foray.series import rows, tables
+from foray.series.heads import Head, Span, fetch, find_tails
+from foray.series.packing import (
+    BLOCK,
+    INDEX,
+    STEP,
+    Digest,
+    Stretch,
+    metric_key,
+    pack,
+    usual_window,
+)
 
-E, M = episode_rows.c, metric_rows.c
+E, M, S = tables.episodes.c, tables.metrics.c, tables.series.c
+MAX_RETURN = 1e100
+"""Sums and squares of larger returns could overflow."""
+_PURGED_ROWS = 20_000
+_PURGED_SERIES = 20
+_PUT_BLOCK = text(
+    "INSERT INTO series_blocks (id, curve, extras) VALUES (:id, :curve, :extras) "
+    "ON CONFLICT (id) DO UPDATE SET curve = excluded.curve, extras = excluded.extras"
+)
+_UPDATE_HEAD = update(tables.series).where(S.id == bindparam("series_id"))
+
+
+class _Change(NamedTuple):
+    """A series' points from one block to its new end."""
+
+    key: str
+    head: Head | None
+    stretch: Stretch
 
 
 def append_episodes(session: Session, run_id: int, phase: Phase, episodes: Episodes) -> None:
-    """Add episodes. One whose index is stored already is skipped, so a repeat is harmless."""
+    """Add episodes, in any order and with gaps. An index that is stored already is skipped."""
     if not len(episodes):
         return
-    stored = set(
-        session.scalars(
-            select(E["index"]).where(
-                E.run_id == run_id, E.phase == phase, E["index"] >= int(episodes.index[0])
-            )
+    _check(episodes)
+    new = episodes[np.unique(episodes.index, return_index=True)[1]]
+    tail = find_tails(session, S.run_id == run_id, S.key == phase).get(phase)
+    head, stored = _stored_around(session, tail, INDEX, new.index[0])
+    new = new[~_among(new.index, stored.points[INDEX])]
+    if not len(new):
+        return
+    merged = _merge(stored.points, np.array([new.step, new.returns, new.index, new.elapsed]), INDEX)
+    if len(falls := np.flatnonzero(np.diff(merged[STEP]) < 0)):
+        steps, indexes = merged[[STEP, INDEX], falls[0] : falls[0] + 2]
+        raise InvalidInput(
+            f"steps must not fall as the index rises, but {phase} episode {indexes[0]:.0f} ends at "
+            f"step {steps[0]:.0f} and episode {indexes[1]:.0f} at step {steps[1]:.0f}",
+            field="episodes",
         )
-    )
-    columns = episodes.index, episodes.step, episodes.returns, episodes.length, episodes.elapsed
-    rows = [
-        {"run_id": run_id, "phase": phase, "index": i, "step": s, "return": r}
-        | {"length": None if math.isnan(n) else int(n), "elapsed": None if math.isnan(t) else t}
-        for i, s, r, n, t in zip(*(column.tolist() for column in columns), strict=True)
-        if i not in stored
-    ]
-    if rows:
-        session.execute(insert(episode_rows), rows)
+    rows.insert_episodes(session, run_id, phase, new)
+    _save(session, run_id, [_Change(phase, head, Stretch(stored.first_block, merged))])
 
 
 def append_metrics(session: Session, run_id: int, metrics: Mapping[str, Points]) -> None:
     """Add values. A later value for the same name and step replaces the earlier one."""
-    for name, points in metrics.items():
-        steps = points.step.tolist()
-        session.execute(
-            delete(metric_rows).where(M.run_id == run_id, M.name == name, M.step.in_(steps))
-        )
-        session.execute(
-            insert(metric_rows),
-            [
-                {"run_id": run_id, "name": name, "step": step, "value": value}
-                for step, value in zip(steps, points.value.tolist(), strict=True)
-            ],
-        )
+    given = {name: _last_per_step(points) for name, points in metrics.items() if len(points)}
+    if not given:
+        return
+    tails = find_tails(session, S.run_id == run_id, S.key.in_([*map(metric_key, given)]))
+    changes, replaced = [], list[dict[str, Any]]()
+    for name, new in given.items():
+        key = metric_key(name)
+        head, stored = _stored_around(session, tails.get(key), STEP, new.step[0])
+        again = _among(stored.points[STEP], new.step)
+        replaced += ({"named": name, "at": int(step)} for step in stored.points[STEP, again])
+        merged = _merge(stored.points[:2, ~again], np.array([new.step, new.value]), STEP)
+        changes.append(_Change(key, head, Stretch(stored.first_block, merged)))
+    if replaced:
+        old = M.run_id == run_id, M.name == bindparam("named"), M.step == bindparam("at")
+        session.connection().execute(delete(tables.metrics).where(*old), replaced)
+    rows.insert_metrics(session, run_id, given)
+    _save(session, run_id, changes)
 
 
 def truncate(session: Session, run_id: int, step: int) -> None:
     """Remove every point past `step`. With -1, remove all."""
-    session.execute(delete(episode_rows).where(E.run_id == run_id, E.step > step))
-    session.execute(delete(metric_rows).where(M.run_id == run_id, M.step > step))
+    longer = find_tails(session, S.run_id == run_id, S.last_step > step)
+    if not longer:
+        return
+    session.execute(delete(tables.episodes).where(E.run_id == run_id, E.step > step))
+    session.execute(delete(tables.metrics).where(M.run_id == run_id, M.step > step))
+    for key, tail in longer.items():
+        if tail[0].first_step > step:
+            _drop_series(session, tail[0].id)
+            continue
+        head, stored = _stored_around(session, tail, STEP, step + 1)
+        kept = Stretch(stored.first_block, stored.points[:, stored.points[STEP] <= step])
+        _drop_blocks(session, tail[0].id, kept.end // BLOCK + 1)
+        _save(session, run_id, [_Change(key, head, kept)])
 
 
 def purge_some(session: Session, run_id: int) -> bool:
     """Remove a short batch of a deleted run's points. True once none is left."""
-    truncate(session, run_id, -1)
+    ids = session.scalars(select(S.id).where(S.run_id == run_id).limit(_PURGED_SERIES)).all()
+    for series_id in ids:
+        _drop_series(session, series_id)
+    if len(ids) == _PURGED_SERIES:
+        return False
+    for table in (tables.episodes, tables.metrics):
+        run, *order = table.primary_key
+        edge = select(*order).where(run == run_id).order_by(*order).offset(_PURGED_ROWS).limit(1)
+        if first_kept := session.execute(edge).first():
+            session.execute(delete(table).where(run == run_id, tuple_(*order) < tuple(first_kept)))
+            return False
+        session.execute(delete(table).where(run == run_id))
     return True
+
+
+def _check(episodes: Episodes) -> None:
+    faults = {
+        f"a return must be a finite number within ±{MAX_RETURN:g}": ~(
+            np.abs(episodes.returns) <= MAX_RETURN
+        ),
+        f"an index, step, length or time must lie between 0 and {MAX_STEP}": np.any(
+            [
+                (column < 0) | (column > MAX_STEP)
+                for column in (episodes.index, episodes.step, episodes.length, episodes.elapsed)
+            ],
+            axis=0,
+        ),
+    }
+    for rule, broken in faults.items():
+        if broken.any():
+            culprit = episodes.index[broken.argmax()]
+            raise InvalidInput(f"{rule}, and episode {culprit} breaks that", field="episodes")
+
+
+def _last_per_step(points: Points) -> Points:
+    backwards = points[::-1]
+    return backwards[np.unique(backwards.step, return_index=True)[1]]
+
+
+def _stored_around(
+    session: Session, tail: tuple[Head, Stretch] | None, row: int, first: float
+) -> tuple[Head | None, Stretch]:
+    """The tail, if a change from `first` on leaves the sealed blocks alone. Else all points."""
+    if tail is None:
+        return None, Stretch(0, np.empty((4, 0)))
+    head, last = tail
+    if last.lead and first <= last.points[row, last.lead - 1]:
+        return head, next(fetch(session, [head.span()], extras=True))
+    return tail
+
+
+def _among(values: Any, rising: Any) -> np.typing.NDArray[np.bool_]:
+    found: np.typing.NDArray[np.bool_] = rising.searchsorted(values) != rising.searchsorted(
+        values, "right"
+    )
+    return found
+
+
+def _merge(stored: Floats, new: Floats, row: int) -> Floats:
+    merged = np.hstack([stored, new])
+    return merged.take(merged[row].argsort(kind="stable"), axis=1)
+
+
+def _save(session: Session, run_id: int, changes: list[_Change]) -> None:
+    connection = session.connection()
+    ids = {key: head.id for key, head, _ in changes if head}
+    created, updated = [], dict[int, list[dict[str, Any]]]()
+    for change in changes:
+        columns = _head_columns(change)
+        if change.head:
+            alike = updated.setdefault(len(columns), [])
+            alike.append({"series_id": change.head.id, **columns})
+        else:
+            created.append({"run_id": run_id, "key": change.key, **columns})
+    for alike in updated.values():
+        connection.execute(_UPDATE_HEAD, alike)
+    if created:
+        added = connection.execute(insert(tables.series).returning(S.key, S.id), created)
+        ids.update({row.key: row.id for row in added})
+    packed = []
+    for key, _, stretch in changes:
+        span = Span(ids[key], stretch.first_block, stretch.end // BLOCK)
+        for number, block_id in enumerate(span.ids, span.first_block):
+            block = stretch.block(number)
+            packed.append({"id": block_id, "curve": pack(block[:2]), "extras": pack(block[2:])})
+    connection.execute(_PUT_BLOCK, packed)
+
+
+def _head_columns(change: _Change) -> dict[str, Any]:
+    key, head, stretch = change
+    steps = stretch.points[STEP]
+    columns: dict[str, Any] = {"points": stretch.end, "last_step": int(steps[-1])}
+    columns["first_step"] = head.first_step if head and stretch.first_block else int(steps[0])
+    before = head.digest if head and head.digest.sealed == stretch.first_block else Digest()
+    digest = before.extended(stretch, usual_window(key))
+    if head is None or digest is not head.digest:
+        columns["directory"] = pack(digest.directory)
+        columns["sketch"] = pack(digest.sketch)
+        columns["envelope"] = pack(digest.envelope)
+    return columns
+
+
+def _drop_blocks(session: Session, series_id: int, first: int) -> None:
+    ids = Span(series_id, first, tables.BLOCK_IDS - 1).ids
+    session.execute(delete(tables.blocks).where(tables.blocks.c.id.between(ids[0], ids[-1])))
+
+
+def _drop_series(session: Session, series_id: int) -> None:
+    _drop_blocks(session, series_id, 0)
+    session.execute(delete(tables.series).where(S.id == series_id))

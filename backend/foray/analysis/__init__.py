@@ -1,0 +1,5 @@
+"""The statistics, as pure functions of arrays."""
+
+from typing import Literal
+
+Band = Literal["ci", "std", "minmax", "none"]

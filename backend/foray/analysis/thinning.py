@@ -1,0 +1,42 @@
+"""Choosing the few points of a long series that a plot needs."""
+
+import math
+
+import numpy as np
+
+from foray.records import Floats, Integers
+
+
+def stride_for(span: float, most: int) -> float:
+    """The smallest power of two that covers `span` in fewer than `most` strides."""
+    return 2.0 ** math.frexp(span / most)[1]
+
+
+def multiples(stride: float, start: float, end: float) -> Floats:
+    """The multiples of `stride` from `start` to `end`, both included."""
+    return np.arange(math.ceil(start / stride), math.floor(end / stride) + 1) * stride
+
+
+def extremes(x: Floats, y: Floats, edges: Floats) -> Integers:
+    """Where each bucket has its highest value, its lowest, and its first that is not finite."""
+    starts = np.unique(np.append(x.searchsorted(edges), 0))
+    starts = starts[starts < len(x)]
+    sizes = np.diff(starts, append=len(x))
+    finite = np.isfinite(y)
+    usable = np.where(finite, y, np.nan)
+    marks = [usable == pick.reduceat(usable, starts).repeat(sizes) for pick in (np.fmax, np.fmin)]
+    firsts = []
+    for marked in (*marks, ~finite):
+        places = np.append(np.flatnonzero(marked), len(x))
+        first = places[places.searchsorted(starts)]
+        firsts.append(first[first < starts + sizes])
+    return np.concatenate(firsts)
+
+
+def thin(x: Floats, y: Floats, most: int) -> Integers:
+    """The rising positions of at most `most` points: both ends, and each bucket's extremes."""
+    if len(x) <= most:
+        return np.arange(len(x))
+    per_bucket = 2 if np.isfinite(y).all() else 3
+    edges = np.linspace(x[0], x[-1], max((most - 2) // per_bucket, 1), endpoint=False)
+    return np.unique(np.append(extremes(x, y, edges), [len(x) - 1, 0])[:most])

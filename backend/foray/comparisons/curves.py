@@ -1,0 +1,185 @@
+"""Mean learning curves with bands over seeds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from foray.analysis.curves import Polyline
+from foray.analysis.intervals import mean_and_band
+from foray.analysis.thinning import multiples, stride_for
+from foray.comparisons.grids import lines
+from foray.comparisons.groups import Group
+from foray.comparisons.lineup import Lineup, Task
+from foray.comparisons.outcomes import json_values
+from foray.comparisons.queries import Axis, CurvesQuery
+from foray.comparisons.schemas import Curve, Curves, RunCurve
+from foray.comparisons.wording import listed
+from foray.records import Floats, Note
+from foray.runs.tables import Run
+from foray.series.heads import Head, fetch, find_heads
+from foray.series.measure import Probe, View, excerpt, measure, outlines
+from foray.series.packing import ELAPSED, INDEX, STEP
+from foray.series.queries import RETURN
+
+
+def curves(session: Session, query: CurvesQuery) -> Curves:
+    lineup = lines(session, query, ["sketch", "envelope"] if query.runs else ["sketch"])
+    items = [
+        _Drawing(session, lineup, query, task, group).curve()
+        for task in lineup.tasks
+        for group in task.groups
+    ]
+    return Curves(**lineup.report(), band=query.band, items=items)
+
+
+@dataclass
+class _Drawing:
+    """One group's curve in the making."""
+
+    session: Session
+    lineup: Lineup
+    query: CurvesQuery
+    task: Task
+    group: Group
+
+    def __post_init__(self) -> None:
+        self.axis: Axis = self.query.x or ("frames" if self.task.in_frames else "steps")
+        self.start, self.end = self.query.bounds
+        self.notes = list(self.group.notes)
+
+    def curve(self) -> Curve:
+        runs, most = self.group.runs, self.query.points
+        if self.axis in ("episodes", "time"):
+            x, values, own = self._from_whole(self._against_episodes())
+        elif all(self._head(run).points <= most for run in runs):
+            x, values, own = self._from_whole(self._own_curves(0, np.inf, None))
+        else:
+            x, values, own = self._from_digests()
+        seeds = np.isfinite(values).sum(axis=0)
+        # A run's values are NaN past its end too, which is no fault.
+        if any(np.isinf(row).any() or (np.diff(np.isnan(row) * 1) < 0).any() for row in values):
+            message = "NaN and infinite values are left out of the mean"
+            self.notes.append(Note(code="not_finite", message=message))
+        mean, low, high = map(json_values, mean_and_band(values, self.query.band))
+        return Curve(
+            task=self.task.name,
+            label=self.group.label,
+            algorithm=self.group.algorithm,
+            run_ids=self.group.run_ids,
+            provisional=self.group.provisional,
+            axis=self.axis,
+            window=max(map(self.lineup.window, runs or self.group.selected)),
+            x=x.tolist(),
+            mean=mean,
+            low=low,
+            high=high,
+            seeds=seeds.tolist(),
+            runs=[
+                RunCurve(run_id=run.id, seed=run.seed, x=line.x.tolist(), y=json_values(line.y))
+                for run, line in own.items()
+                if self.query.runs
+            ],
+            notes=self.notes,
+        )
+
+    def _from_whole(self, whole: dict[Run, Polyline]) -> tuple[Floats, Floats, dict[Run, Polyline]]:
+        """The grid, each run's values on it, and each run's own reduced curve."""
+        if not whole:
+            return np.empty(0), np.empty((0, 0)), {}
+        ends = np.array([line.x[-1] for line in whole.values()])
+        start, end = self._extent(min(line.x[0] for line in whole.values()), ends)
+        most = self.query.points
+        own = {run: excerpt(line, start, end, most - 2) for run, line in whole.items()}
+        x = np.unique(np.concatenate([[start, end], *(line.x for line in own.values())]))
+        if start > end:
+            x = np.empty(0)
+        elif len(x) > most:
+            x = _grid(start, end, ends, stride_for(end - start, most - 1))
+        return x, np.array([line.at(x) for line in whole.values()]), own
+
+    def _from_digests(self) -> tuple[Floats, Floats, dict[Run, Polyline]]:
+        runs, most = self.group.runs, self.query.points
+        wanted = self.query.runs or len(runs) == 1
+        own = self._own_curves(self.start, self.end, most) if wanted else {}
+        # A lone run needs no common grid, and its own points keep its spikes.
+        if len(runs) == 1 and len((alone := own[runs[0]]).x) >= most / 2:
+            return alone.x, alone.y[None], own
+        ends = np.array([self._head(run).last_step * self._scale(run) for run in runs], np.float64)
+        first = min(self._head(run).first_step * self._scale(run) for run in runs)
+        start, end = self._extent(first, ends)
+        scale = self._scale(runs[0])
+        stride = stride_for(max(end - start, 0) / scale, most - 1)
+        sketched = max(self._head(run).digest.stride for run in runs)
+        # Somewhat fewer points from the sketch are a fair price for reading no blocks.
+        if self.query.window is None and stride < sketched <= 2 * stride:
+            stride = sketched
+        x = _grid(start, end, ends, stride * scale)
+        probes = [Probe(self._head(r), x / self._scale(r), self.lineup.window(r)) for r in runs]
+        return x, np.array([reading.curve for reading in measure(self.session, probes)]), own
+
+    def _extent(self, first: float, ends: Floats) -> tuple[float, float]:
+        """A return holds back to step 0. A metric is not drawn before it was first measured."""
+        start = self.start if self.query.metric == RETURN else max(self.start, first)
+        return start, min(self.end, ends.max())
+
+    def _head(self, run: Run) -> Head:
+        return self.lineup.heads[run.id]
+
+    def _scale(self, run: Run) -> int:
+        return (run.frames_per_step or self.task.scale(run)) if self.axis == "frames" else 1
+
+    def _own_curves(self, start: float, end: float, most: int | None) -> dict[Run, Polyline]:
+        scales = {run: self._scale(run) for run in self.group.runs}
+        views = [
+            View(self._head(run), self.lineup.window(run), start / scale, end / scale)
+            for run, scale in scales.items()
+        ]
+        found = zip(scales.items(), outlines(self.session, views, most), strict=True)
+        return {run: Polyline(line.x * scale, line.y) for (run, scale), line in found}
+
+    def _against_episodes(self) -> dict[Run, Polyline]:
+        """Each run's curve against the count of its training episodes, or their clock."""
+        whole = {}
+        for run, line, own, training in self._with_training():
+            if self.axis == "episodes" and (run.already_means or training is None):
+                continue
+            timed = self.axis == "time" and len(own) > ELAPSED and np.isfinite(own[ELAPSED]).any()
+            source = own if timed or training is None else training
+            if len(source) <= ELAPSED:
+                continue
+            marks = source[INDEX] + 1 if self.axis == "episodes" else source[ELAPSED]
+            if not (known := np.isfinite(marks)).any():
+                continue
+            marks = np.maximum.accumulate(marks[known])
+            if source is own and known.all():
+                whole[run] = Polyline(marks, line.y)
+            else:
+                steps = np.append(0, source[STEP, known])
+                whole[run] = Polyline(np.interp(line.x, steps, np.append(0, marks)), line.y)
+        if lacking := [run.id for run in self.group.runs if run not in whole]:
+            what = "episode counts" if self.axis == "episodes" else "times"
+            message = f"runs with no {what} are left out: {listed(lacking)}"
+            self.notes.append(Note(code="no_axis", message=message))
+        return whole
+
+    def _with_training(self) -> Iterator[tuple[Run, Polyline, Floats, Floats | None]]:
+        """Each run with its curve, the points behind that, and its training episodes."""
+        runs = self.group.runs
+        stretches = fetch(self.session, [self._head(run).span() for run in runs], extras=True)
+        is_training = self.lineup.key == "train"
+        heads = {} if is_training else find_heads(self.session, self.group.run_ids, "train")
+        spans = [heads[run.id].span() for run in runs if run.id in heads]
+        others = fetch(self.session, spans, extras=True)
+        for run, stretch in zip(runs, stretches, strict=True):
+            training = stretch if is_training else next(others) if run.id in heads else None
+            line = stretch.curve(self.lineup.window(run))
+            yield run, line, stretch.points, training and training.points
+
+
+def _grid(start: float, end: float, ends: Floats, stride: float) -> Floats:
+    """Multiples of the stride, then the first end past them, which all seeds still going reach."""
+    x = multiples(stride, start, end)
+    last = ends[(ends > x[-1] if len(x) else ends >= start) & (ends <= end)]
+    return np.append(x, np.sort(last)[:1])

@@ -1,0 +1,133 @@
+"""Tables as CSV, Markdown and LaTeX. Users' text stays text in each."""
+
+import csv
+import io
+import re
+import unicodedata
+from typing import Literal
+
+from foray.comparisons.schemas import Cell, Column, Estimate, Kind, Table
+from foray.records.folder import protect_cell
+
+MISSING = "–"
+TextFormat = Literal["csv", "markdown", "latex"]
+
+_MARKDOWN_SIGNS = re.compile(r"([\\`*_\[\]<>|&~$#])")
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    # Braces stop ligatures, and keep a cell's first sign from being an argument of \\.
+    **{sign: f"{{{sign}}}" for sign in "[]*"},
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}", "'": r"\textquotesingle{}", "–": "--", "“": "``", "”": "''",
+    "′": "$'$", "−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$", "≠": r"$\neq$", "≈": r"$\approx$",
+    "∞": r"$\infty$", "√": r"$\surd$", "ϵ": r"$\epsilon$", "ϕ": r"$\phi$",
+}  # fmt: skip
+_GREEK = dict(
+    zip(
+        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ",
+        """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma
+        tau upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi
+        Omega""".split(),  # noqa: SIM905
+        strict=True,
+    )
+)
+_SCRIPTS = {"<super>": "textsuperscript", "<sub>": "textsubscript"}
+
+
+def show(cell: Cell, kind: Kind = "number") -> str:
+    """One cell as people read it, such as ``130% [121, 142]`` or ``1.2M``."""
+    if cell is None or isinstance(cell, str):
+        return MISSING if cell is None else cell
+    if not isinstance(cell, Estimate):
+        return _number(cell, kind)
+    if cell.low is None or cell.high is None:
+        return _number(cell.value, kind)
+    low, high = (_number(end, kind).removesuffix("%") for end in (cell.low, cell.high))
+    return f"{_number(cell.value, kind)} [{low}, {high}]"
+
+
+def _number(value: float, kind: Kind) -> str:
+    if kind == "ratio":
+        return f"{_number(round(100 * value, 1 if abs(value) < 0.1 else 0), 'number')}%"
+    rounded = float(f"{value:.4g}")
+    if abs(rounded) >= 1e12:
+        return f"{value:.3g}"
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3 if kind == "steps" else 1e5, "k")):
+        if abs(rounded) >= size:
+            return f"{rounded / (1e3 if suffix == 'k' else size):.4g}{suffix}"
+    return f"{value:,.0f}" if abs(rounded) >= 1e3 else f"{value + 0.0:.4g}"
+
+
+def render(table: Table, format: TextFormat) -> str:
+    return {"csv": _csv, "markdown": _markdown, "latex": _latex}[format](table)
+
+
+def heading(column: Column) -> str:
+    return f"{column.name} (published)" if column.published else column.name
+
+
+def _csv(table: Table) -> str:
+    """Unrounded. An estimate takes three columns."""
+    columns: list[list[object]] = []
+    for place, column in enumerate(table.columns):
+        cells, name = [row[place] for row in table.rows], column.key or heading(column)
+        columns.append([name, *(c.value if isinstance(c, Estimate) else c for c in cells)])
+        if column.estimated:
+            columns += (
+                [f"{name}_{end}", *(getattr(cell, end, None) for cell in cells)]
+                for end in ("low", "high")
+            )
+    if any(column.published for column in table.columns):
+        columns.append(["notes", " ".join(table.notes), *[None] * (len(table.rows) - 1)])
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [protect_cell(cell) if isinstance(cell, str) else cell for cell in row]
+        for row in zip(*columns, strict=True)
+    )
+    return text.getvalue()
+
+
+def _shown(table: Table) -> list[list[str]]:
+    kinds = [column.kind for column in table.columns]
+    return [[*map(heading, table.columns)], *([*map(show, row, kinds)] for row in table.rows)]
+
+
+def _markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return _MARKDOWN_SIGNS.sub(r"\\\1", " ".join(text.splitlines()))
+
+    header, *body = ([*map(escape, row)] for row in _shown(table))
+    rule = ["---" if column.kind == "text" else "---:" for column in table.columns]
+    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
+    notes = ["", *(f"- {escape(note)}" for note in table.notes)] if table.notes else []
+    return "\n".join([*lines, *notes, ""])
+
+
+def _latex(table: Table) -> str:
+    """It needs no package."""
+    header, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in _shown(table))
+    alignment = "".join("l" if column.kind == "text" else "r" for column in table.columns)
+    lines = [
+        r"\begin{table}",
+        r"\centering\small",
+        rf"\caption{{{_latex_text(table.title)}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        *(r"\hline", header, r"\hline", *body, r"\hline"),
+        r"\end{tabular}",
+        *(rf"\par{{\footnotesize {_latex_text(note)}\par}}" for note in table.notes),
+        r"\end{table}",
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _latex_text(text: str) -> str:
+    return "".join(map(_latex_sign, re.sub("-(?=-)", "-\0", text.replace("\0", ""))))
+
+
+def _latex_sign(sign: str) -> str:
+    if sign in _GREEK:
+        return f"$\\{_GREEK[sign]}$"
+    if script := _SCRIPTS.get(unicodedata.decomposition(sign).partition(" ")[0]):
+        return f"\\{script}{{{_latex_text(unicodedata.normalize('NFKC', sign))}}}"
+    return _LATEX.get(sign) or (sign if sign.isprintable() else "{}" if sign == "\0" else " ")

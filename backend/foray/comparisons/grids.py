@@ -1,0 +1,194 @@
+"""Views of a grid of settings: the best, the mean, and the result against one parameter."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from foray.comparisons.groups import Group, differing, spelt, task_without
+from foray.comparisons.lineup import Lineup, line_up
+from foray.comparisons.outcomes import Outcomes, measure_groups
+from foray.comparisons.queries import Selection
+from foray.comparisons.schemas import Sensitivity, Sweep
+from foray.comparisons.wording import natural
+from foray.errors import InvalidInput, unknown
+from foray.records import Note
+from foray.series.heads import Part
+
+_GRID_VALUES = re.compile(r"\s*\([^()=]+=.*\)$")
+_OPTIMISTIC = Note(
+    code="optimistic_best",
+    message="The best setting is picked on the same seeds that score it, so its result is "
+    "optimistic. Confirm it on new seeds",
+)
+
+Families = dict[tuple[str, str], list[Group]]
+"""Each algorithm's settings, by task and the name of their one line."""
+
+
+def lines(session: Session, query: Selection, parts: Sequence[Part] = ()) -> Lineup:
+    """The groups, with each grid reduced as `reduce` and `by` ask."""
+    lineup = line_up(session, query, parts)
+    by = query.by if query.by in _check_by(lineup) else None
+    if not (query.reduce or by):
+        return lineup
+    outcomes = {} if query.reduce == "mean" else measure_groups(session, lineup)
+    reduced: dict[str, list[Group]] = defaultdict(list)
+    for (task, name), settings in _families(lineup).items():
+        varied = _varied(settings)
+        for label, rivals in _split(name, settings, by).items():
+            if query.reduce == "mean":
+                reduced[task].append(_mean(label, rivals))
+            else:
+                best = _best(rivals, outcomes, lineup)
+                reduced[task].append(replace(best, label=label, setting=_setting(best, varied)))
+    for task in lineup.tasks:
+        task.groups = sorted(reduced[task.name], key=lambda group: natural(group.label))
+    return lineup
+
+
+def sensitivity(session: Session, query: Selection) -> Sensitivity:
+    lineup = line_up(session, query)
+    _check_by(lineup)
+    outcomes, families = measure_groups(session, lineup), _families(lineup)
+    sweeps = [
+        _sweep(cell, parameter, choices, outcomes, lineup)
+        for parameter in ([query.by] if query.by else agent_parameters(lineup))
+        for cell, choices in _choices(families, parameter).items()
+        if len(choices) > 1 or query.by
+    ]
+    parameters = [*agent_parameters(lineup), *task_parameters(lineup)]
+    return Sensitivity(**lineup.report(), parameters=parameters, items=sweeps)
+
+
+def agent_parameters(lineup: Lineup) -> list[str]:
+    """Those that vary among an algorithm's settings on one task."""
+    return sorted({name for settings in _families(lineup).values() for name in _varied(settings)})
+
+
+def task_parameters(lineup: Lineup) -> list[str]:
+    """Those that make several tasks of one environment."""
+    tasks: dict[str, dict[str, Any]] = defaultdict(dict)
+    for run in (run for group in lineup.groups for run in group.selected):
+        tasks[run.environment][run.task] = run.environment_params
+    return sorted({name for params in tasks.values() for name in differing([*params.values()])})
+
+
+def _check_by(lineup: Lineup) -> set[str]:
+    """The agents' parameters. `by` may name one of these or of a task's."""
+    by, firsts = lineup.query.by, [group.selected[0] for group in lineup.groups]
+    of_agents = {name for run in firsts for name in run.params}
+    known = of_agents.union(*(run.environment_params for run in firsts))
+    if by and firsts and by not in known:
+        raise InvalidInput(unknown("parameter", by, sorted(known)), field="by")
+    return of_agents
+
+
+def _families(lineup: Lineup) -> Families:
+    """Two grids launched under different labels stay apart. Settings named by hand do not."""
+    labels: dict[str, set[str]] = defaultdict(set)
+    for group in lineup.groups:
+        labels[group.algorithm].add(group.label)
+    by_hand = {
+        algorithm
+        for algorithm, own in labels.items()
+        if len(own) > 1 and not any(map(_GRID_VALUES.search, own))
+    }
+    families: Families = defaultdict(list)
+    for group in lineup.groups:
+        stem = _GRID_VALUES.sub("", group.label) or group.label
+        families[group.task, group.algorithm if group.algorithm in by_hand else stem].append(group)
+    return families
+
+
+def _varied(settings: list[Group]) -> list[str]:
+    return differing([group.params for group in settings])
+
+
+def _setting(group: Group, names: Iterable[str]) -> dict[str, Any]:
+    return {name: group.params[name] for name in names if name in group.params}
+
+
+def _split(name: str, settings: list[Group], by: str | None) -> dict[str, list[Group]]:
+    split = defaultdict(list)
+    for group in settings:
+        has_it = by is not None and by in group.params
+        split[f"{name}({by}={spelt(group.params, by)})" if by and has_it else name].append(group)
+    return split
+
+
+def _best(rivals: list[Group], outcomes: Outcomes, lineup: Lineup) -> Group:
+    def merit(group: Group) -> tuple[bool, float]:
+        if outcome := outcomes.get((group.task, group.label)):
+            values = outcome.areas if lineup.query.best_by == "area" else outcome.scores
+            if np.isfinite(values).all():
+                return True, float(values.mean()) * (1 if lineup.goal == "max" else -1)
+        return outcome is not None, -np.inf
+
+    if len(rivals) > 1 and _OPTIMISTIC not in lineup.warnings:
+        lineup.warnings.append(_OPTIMISTIC)
+    return max(rivals, key=merit)
+
+
+def _mean(label: str, settings: list[Group]) -> Group:
+    runs = sorted((run for group in settings for run in group.runs), key=lambda run: run.id)
+    notes = [note for group in settings for note in group.notes]
+    notes = [note for note in dict.fromkeys(notes) if note.code != "no_data" or not runs]
+    if (count := sum(bool(group.runs) for group in settings)) > 1:
+        message = f"the mean over all runs of {count} settings, whose spread the interval includes"
+        notes.append(Note(code="mean_of_settings", message=message))
+    selected = [run for group in settings for run in group.selected]
+    return Group(settings[0].task, label, selected, runs, notes)
+
+
+def _choices(families: Families, parameter: str) -> dict[tuple[str, str], dict[str, list[Group]]]:
+    """Per task and line, the settings at each value of an agent's or a task's parameter."""
+    found: dict[tuple[str, str], dict[str, list[Group]]] = defaultdict(lambda: defaultdict(list))
+    for (task, name), settings in families.items():
+        for group, values in _holding(settings, parameter):
+            of_agent = values is group.params
+            where = task if of_agent else task_without(group.selected[0], [parameter])
+            found[where, name][spelt(values, parameter)].append(group)
+    return found
+
+
+def _holding(settings: list[Group], parameter: str) -> Iterator[tuple[Group, dict[str, Any]]]:
+    for group in settings:
+        for values in (group.params, group.selected[0].environment_params):
+            if parameter in values:
+                yield group, values
+                break
+
+
+def _sweep(
+    cell: tuple[str, str],
+    parameter: str,
+    choices: dict[str, list[Group]],
+    outcomes: Outcomes,
+    lineup: Lineup,
+) -> Sweep:
+    varied = _varied([group for rivals in choices.values() for group in rivals])
+    winners = [_best(rivals, outcomes, lineup) for rivals in choices.values()]
+    points = sorted(
+        ((values[parameter], group) for group, values in _holding(winners, parameter)),
+        key=lambda point: _value_order(point[0]),
+    )
+    results = [outcomes.get((group.task, group.label)) for _, group in points]
+    return Sweep(
+        task=cell[0],
+        algorithm=cell[1],
+        parameter=parameter,
+        values=[value for value, _ in points],
+        score=[result and result.score for result in results],
+        mean_return=[result and result.mean_return for result in results],
+        settings=[_setting(group, varied) for _, group in points],
+        run_ids=[group.run_ids for _, group in points],
+    )
+
+
+def _value_order(value: Any) -> tuple[Any, ...]:
+    return (0, value) if isinstance(value, int | float) else (1, natural(str(value)))

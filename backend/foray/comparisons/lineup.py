@@ -1,0 +1,235 @@
+"""Who is compared on each task, up to where, and what readers should be warned of."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from foray.catalog.tasks import spell
+from foray.comparisons.groups import Group, choose_runs, form_groups, protocol
+from foray.comparisons.levels import Options, Yardstick
+from foray.comparisons.queries import Goal, Selection
+from foray.comparisons.schemas import TaskOut
+from foray.comparisons.wording import gathered, listed, natural
+from foray.errors import InvalidInput, TooLarge, unknown
+from foray.records import Note
+from foray.runs.search import matching
+from foray.runs.tables import Run
+from foray.series.heads import Head, Part, find_heads
+from foray.series.packing import metric_key, usual_window
+from foray.series.queries import RETURN
+from foray.series.read import metric_names
+
+MAX_RUNS = 10_000
+ENOUGH_SEEDS = 3
+_USUAL_FRAMES_PER_STEP = 4
+_WARNED = ("duplicate_seed", "parameters_differ")
+_LESS_IS_BETTER = re.compile("regret|loss", re.IGNORECASE)
+
+
+@dataclass
+class Task:
+    name: str
+    groups: list[Group]
+    sticks: dict[str, Yardstick]
+    """By the task's name before pooling."""
+    stick: Yardstick
+    in_frames: bool
+    horizon: int | None = None
+    horizon_run: Run | None = None
+    horizon_label: str | None = None
+    notes: list[Note] = field(default_factory=list)
+
+    @property
+    def environment(self) -> str:
+        return self.groups[0].selected[0].environment
+
+    @property
+    def floor(self) -> float:
+        return self.stick.floor or 0.0
+
+    @property
+    def compared(self) -> list[tuple[Group, Run]]:
+        return [(group, run) for group in self.groups for run in group.runs]
+
+    def scale(self, run: Run) -> int:
+        """How many of the task's units one step of the run is."""
+        return (run.frames_per_step or _USUAL_FRAMES_PER_STEP) if self.in_frames else 1
+
+    def describe(self) -> TaskOut:
+        zero, one = self.stick.scale or (None, None)
+        return TaskOut(
+            task=self.name,
+            environment=self.environment,
+            unit="frames" if self.in_frames else "steps",
+            horizon=self.horizon,
+            horizon_run_id=self.horizon_run and self.horizon_run.id,
+            horizon_label=self.horizon_label,
+            floor=self.floor,
+            levels=self.stick.levels,
+            normalised_from=zero,
+            normalised_to=one,
+            notes=self.notes,
+        )
+
+
+@dataclass
+class Lineup:
+    query: Selection
+    key: str
+    """Which series of each run is compared."""
+    heads: dict[int, Head]
+    tasks: list[Task]
+    warnings: list[Note]
+
+    @property
+    def goal(self) -> Goal:
+        return self.query.goal or ("min" if _LESS_IS_BETTER.search(self.query.metric) else "max")
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for task in self.tasks for group in task.groups]
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({group.label for group in self.groups}, key=natural)
+
+    def window(self, run: Run, asked: int | None = None) -> int:
+        if run.already_means and self.query.metric == RETURN:
+            return 1
+        return asked or self.query.window or usual_window(self.key)
+
+    def baseline(self, asked: str | None) -> str | None:
+        labels = self.labels
+        if not labels or asked in labels:
+            return asked if labels else None
+        if asked:
+            alike = [label for label in labels if label.casefold() == asked.strip().casefold()]
+            if len(alike) != 1:
+                raise InvalidInput(unknown("label", asked, labels), field="baseline")
+            return alike[0]
+        usual = {"ddqn": 0, "dqn": 1}
+
+        def preference(group: Group) -> tuple[Any, ...]:
+            ranks = (usual.get(name.casefold(), 2) for name in (group.label, group.algorithm))
+            return not group.runs, *ranks, natural(group.label)
+
+        return min(self.groups, key=preference).label
+
+    def report(self, *warnings: Note) -> dict[str, Any]:
+        """The fields of a `Report`."""
+        of_tasks = [
+            (task.name, note) for task in self.tasks for note in (*task.notes, *_few_seeds(task))
+        ]
+        of_groups = [
+            (f"{group.label} on {group.task}", note)
+            for group in self.groups
+            for note in group.notes
+            if note.code in _WARNED
+        ]
+        return {
+            "metric": self.query.metric,
+            "goal": self.goal,
+            "labels": self.labels,
+            "tasks": [task.describe() for task in self.tasks],
+            "warnings": [*self.warnings, *gathered([*of_tasks, *of_groups]), *warnings],
+        }
+
+
+def line_up(session: Session, query: Selection, parts: Sequence[Part] = ()) -> Lineup:
+    """Every group as launched, before a grid is reduced."""
+    options = Options.of(query)
+    wanted = select(Run).where(matching(session, query)).order_by(Run.id).limit(MAX_RUNS + 1)
+    runs = session.scalars(wanted).all()
+    if len(runs) > MAX_RUNS:
+        raise TooLarge(f"a comparison takes at most {MAX_RUNS:,} runs. Narrow it with a filter")
+    ids = [run.id for run in runs]
+    key = query.phase if query.metric == RETURN else metric_key(query.metric)
+    heads = find_heads(session, ids, key, parts)
+    by_task: dict[str, list[Group]] = defaultdict(list)
+    for group in sorted(form_groups(runs, query.pool), key=lambda group: natural(group.label)):
+        choose_runs(group, heads, query.status)
+        by_task[group.task].append(group)
+    tasks = [_task(name, by_task[name], heads, options) for name in sorted(by_task, key=natural)]
+    warnings = [*_unused(options, query.pool, runs, by_task)] if runs else []
+    if runs and not heads and query.metric != RETURN:
+        message = unknown("metric", query.metric, [RETURN, *metric_names(session, ids)])
+        warnings.append(Note(code="unknown_metric", message=message))
+    return Lineup(query, key, heads, tasks, warnings)
+
+
+def _task(name: str, groups: list[Group], heads: dict[int, Head], options: Options) -> Task:
+    selected = [run for group in groups for run in group.selected]
+    runs = [run for group in groups for run in group.runs]
+    examples = {run.task: run for run in selected}
+    sticks = {task: Yardstick.of(run, name, options) for task, run in examples.items()}
+    stick = Yardstick.mean([sticks[run.task] for run in runs or selected])
+    in_frames = len({run.frames_per_step for run in runs} - {None}) > 1
+    task = Task(name, groups, sticks, stick, in_frames)
+    if runs:
+        _set_horizon(task, heads, options.until.get(name, task.environment))
+        task.notes += _protocol_notes(task)
+    return task
+
+
+def _set_horizon(task: Task, heads: dict[int, Head], until: float | None) -> None:
+    ends = {run.id: heads[run.id].last_step * task.scale(run) for _, run in task.compared}
+    group, run = min(task.compared, key=lambda pair: (ends[pair[1].id], pair[1].id))
+    if until is not None and until < ends[run.id]:
+        task.horizon = int(until)
+        return
+    task.horizon, task.horizon_run, task.horizon_label = ends[run.id], run, group.label
+    longest = int(min(max(ends.values()), until or float("inf")))
+    if longest > 1.05 * task.horizon:
+        message = (
+            f"figures stop at {'frame' if task.in_frames else 'step'} {task.horizon:,}, where run "
+            f"{run.id} of {group.label} ends, though others reach {longest:,}"
+        )
+        task.notes.append(Note(code="unequal_horizons", message=message))
+
+
+def _protocol_notes(task: Task) -> Iterator[Note]:
+    users: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for group, run in task.compared:
+        for part, value in protocol(run).items():
+            users[part][spell(value)].append(group.label)
+    differences = [
+        f"{part} is {listed(f'{value} for {listed(who, 3)}' for value, who in values.items())}"
+        for part, values in sorted(users.items())
+        if len(values) > 1
+    ]
+    if differences:
+        message = f"protocols differ: {'; '.join(differences)}"
+        message += ". Figures are over frames" if task.in_frames else ""
+        yield Note(code="protocols_differ", message=message)
+    unsaid = [group.label for group, run in task.compared if not run.frames_per_step]
+    if task.in_frames and unsaid:
+        message = f"{_USUAL_FRAMES_PER_STEP} frames a step are assumed for {listed(unsaid)}"
+        yield Note(code="frames_assumed", message=message)
+
+
+def _few_seeds(task: Task) -> Iterator[Note]:
+    if few := [group.label for group in task.groups if 0 < len(group.runs) < ENOUGH_SEEDS]:
+        message = (
+            f"fewer than {ENOUGH_SEEDS} seeds for {listed(few)}. One seed gives no interval, and "
+            "two an unreliable one"
+        )
+        yield Note(code="few_seeds", message=message)
+
+
+def _unused(
+    options: Options, pooled: list[str], runs: Sequence[Run], tasks: Iterable[str]
+) -> Iterator[Note]:
+    names = {*tasks, *(run.task for run in runs), *(run.environment for run in runs)}
+    folded = {"", *(name.casefold() for name in names)}
+    for option in (options.until, options.floor, options.random, options.human):
+        if strays := [task for task in option.values if task not in folded]:
+            message = f"{option.field} names {listed(strays)}, which no selected run is on"
+            yield Note(code="unused_option", message=message)
+    for name in pooled:
+        if not any(name in run.environment_params for run in runs):
+            yield Note(code="unused_option", message=f"no selected task has {name!r} to pool")

@@ -1,0 +1,49 @@
+"""The parameters that differ between the selected runs."""
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from foray.comparisons.grids import agent_parameters, lines, task_parameters
+from foray.comparisons.groups import UNSET, differing, protocol, spelt
+from foray.comparisons.lineup import line_up
+from foray.comparisons.queries import Selection
+from foray.comparisons.schemas import Cell, Column, Parameters, Table
+from foray.comparisons.wording import listed, natural
+from foray.series.queries import RETURN
+from foray.series.read import metric_names
+
+
+def parameters(session: Session, query: Selection) -> Parameters:
+    launched = line_up(session, query)
+    lineup = lines(session, query) if query.reduce or query.by else launched
+    labels = lineup.labels
+    settings: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for group in lineup.groups:
+        for run in group.runs or group.selected:
+            settings[group.label].append({"algorithm": run.algorithm, **run.params})
+            settings[group.label][-1].update(protocol(run))
+    rows: list[list[Cell]] = [
+        [name, *(_values(settings[label], name) for label in labels)]
+        for name in differing([setting for own in settings.values() for setting in own])
+    ]
+    table = Table(
+        title="Parameters that differ",
+        columns=[Column(name="Parameter"), *(Column(name=label) for label in labels)],
+        rows=rows,
+    )
+    run_ids = [run.id for group in launched.groups for run in group.selected]
+    of_tasks = task_parameters(launched)
+    return Parameters(
+        **lineup.report(),
+        table=table,
+        varied=[*agent_parameters(launched), *of_tasks],
+        poolable=of_tasks,
+        metrics=[*dict.fromkeys([RETURN, *metric_names(session, run_ids)])],
+    )
+
+
+def _values(settings: list[dict[str, Any]], name: str) -> str | None:
+    values = sorted({spelt(setting, name) for setting in settings}, key=natural)
+    return None if values == [UNSET] else listed(values, 8)

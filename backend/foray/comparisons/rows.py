@@ -1,0 +1,139 @@
+"""The figures of each group on each task."""
+
+import numpy as np
+from sqlalchemy.orm import Session
+
+from foray.analysis.intervals import Sample, percentile_interval, ratio
+from foray.comparisons.groups import Group
+from foray.comparisons.lineup import Lineup, Task
+from foray.comparisons.outcomes import (
+    Outcome,
+    Outcomes,
+    auppr_draws,
+    estimate,
+    over_seeds,
+    why_no_auppr,
+)
+from foray.comparisons.schemas import Estimate, Row, SampleComplexity
+from foray.comparisons.wording import listed
+from foray.records import Floats, Note
+from foray.series.measure import Target, first_steps_reaching
+
+
+def make_rows(
+    session: Session, lineup: Lineup, outcomes: Outcomes, baseline: str | None
+) -> list[Row]:
+    to_human = _sample_complexities(session, lineup, outcomes, "human")
+    to_ddqn_plus = _sample_complexities(session, lineup, outcomes, "ddqn_plus")
+    rows = []
+    for task in lineup.tasks:
+        for group in task.groups:
+            cell = task.name, group.label
+            rows.append(row := _bare_row(task, group))
+            if outcome := outcomes.get(cell):
+                row.score, row.mean_return = outcome.score, outcome.mean_return
+                row.sc, row.sc_plus = to_human.get(cell), to_ddqn_plus.get(cell)
+                _against_baseline(row, outcome, outcomes.get((task.name, baseline or "")), lineup)
+                _against_levels(row, outcome)
+    return rows
+
+
+def _bare_row(task: Task, group: Group) -> Row:
+    return Row(
+        task=task.name,
+        environment=task.environment,
+        label=group.label,
+        algorithm=group.algorithm,
+        run_ids=group.run_ids,
+        provisional=group.provisional,
+        horizon=task.horizon,
+        setting=group.setting,
+        notes=list(group.notes),
+    )
+
+
+def _against_baseline(row: Row, ours: Outcome, baseline: Outcome | None, lineup: Lineup) -> None:
+    if baseline is None:
+        row.notes.append(Note(code="no_baseline", message="the baseline has no data on this task"))
+        return
+    if reason := why_no_auppr(ours, baseline, lineup.goal):
+        row.notes.append(reason)
+    else:
+        row.auppr = _bootstrapped(row, *auppr_draws(ours, baseline))
+    if row.score is None or row.score.value < 0:
+        return
+    if (score := baseline.score) and score.value > 0:
+        samples = [side.sample(side.scores) for side in (ours, baseline)]
+        row.score_ratio = _bootstrapped(row, ratio(*(side.means() for side in samples)), samples)
+    else:
+        message = "no score ratio: the baseline's score is not a positive number"
+        row.notes.append(Note(code="divisor_not_positive", message=message))
+
+
+def _against_levels(row: Row, ours: Outcome) -> None:
+    if row.score is None or (row.mean_return is None and row.horizon):
+        row.notes.append(Note(code="not_finite", message="a run has NaN or infinite values"))
+    if row.score is None:
+        return
+    if ours.normalised is not None:
+        row.normalised_score = over_seeds(ours.normalised[:, -1])
+    if row.score.value < 0:
+        message = "no score ratios: the score is negative"
+        row.notes.append(Note(code="negative_score", message=message))
+    levels = ours.task.stick.levels
+    row.human_ratio = _over_level(row, ours, "human", levels.human)
+    row.ddqn_plus_ratio = _over_level(row, ours, "DDQN⁺", levels.ddqn_plus)
+    needs = {
+        "a human score (for SC and its ratio)": levels.human,
+        "DDQN⁺'s score (for SC⁺ and its ratio)": levels.ddqn_plus,
+        "the levels to normalise by (give random and human)": row.normalised_score,
+    }
+    if lacking := [what for what, known in needs.items() if known is None]:
+        row.notes.append(Note(code="no_reference", message=f"this task lacks {listed(lacking)}"))
+
+
+def _over_level(row: Row, ours: Outcome, name: str, level: float | None) -> Estimate | None:
+    if level is None or row.score is None or row.score.value < 0:
+        return None
+    if level <= 0:
+        message = f"no ratio to the {name} score, which is not positive"
+        row.notes.append(Note(code="divisor_not_positive", message=message))
+        return None
+    sample = ours.sample(ours.scores)
+    return _bootstrapped(row, sample.means() / level, [sample])
+
+
+def _bootstrapped(row: Row, draws: Floats, samples: list[Sample]) -> Estimate | None:
+    interval = percentile_interval(draws, *samples)
+    message = "a ratio has no interval: some of the baseline's seeds are not above zero"
+    note = Note(code="unbounded_interval", message=message)
+    if np.isinf(interval.high).any() and note not in row.notes:
+        row.notes.append(note)
+    return estimate(interval)
+
+
+def _sample_complexities(
+    session: Session, lineup: Lineup, outcomes: Outcomes, level_name: str
+) -> dict[tuple[str, str], SampleComplexity]:
+    levels = {
+        cell: level
+        for cell, outcome in outcomes.items()
+        if (level := getattr(outcome.task.stick.levels, level_name)) is not None
+        and lineup.goal == "max"
+    }
+    targets = [
+        Target(lineup.heads[run.id], level, lineup.window(run))
+        for cell, level in levels.items()
+        for run in outcomes[cell].group.runs
+    ]
+    steps = iter(first_steps_reaching(session, targets))
+    found = {}
+    for cell in levels:
+        task, runs = outcomes[cell].task, outcomes[cell].group.runs
+        needed = np.array([next(steps) * task.scale(run) for run in runs])
+        in_time = needed <= outcomes[cell].positions[-1]
+        median = float(np.median(np.where(in_time, needed, np.inf)))
+        found[cell] = SampleComplexity(
+            steps=median if np.isfinite(median) else None, reached=int(in_time.sum())
+        )
+    return found

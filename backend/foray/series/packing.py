@@ -1,0 +1,124 @@
+"""The packed form of a series, which answers most questions from one block, however long it is.
+
+Points are a float64 matrix with the rows STEP and VALUE and, for episodes, INDEX and ELAPSED.
+They are cut into blocks of BLOCK points. The last block, the tail, is never full; the others are
+sealed. Each block starts with the LEAD points before its own, so that it can be smoothed alone.
+
+A change to this layout needs a migration that packs the plain rows again.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from foray.analysis.curves import Polyline, trailing_mean
+from foray.analysis.thinning import extremes, multiples, stride_for
+from foray.records import Floats
+
+STEP, VALUE, INDEX, ELAPSED = range(4)
+BLOCK = 1_024
+SCORE_WINDOW = 100
+LEAD = SCORE_WINDOW
+_SKETCH_POINTS = 1_024
+METRIC_PREFIX = "metric:"
+
+
+def metric_key(name: str) -> str:
+    return METRIC_PREFIX + name
+
+
+def usual_window(key: str) -> int:
+    return 1 if key.startswith(METRIC_PREFIX) else SCORE_WINDOW
+
+
+def pack(rows: Floats) -> bytes:
+    return rows.astype("<f8", copy=False).tobytes()
+
+
+def unpack(packed: bytes, rows: int) -> Floats:
+    return np.frombuffer(packed, "<f8").reshape(rows, -1)
+
+
+def unpack_block(curve: bytes, extras: bytes = b"") -> Floats:
+    return unpack(curve + extras, 4 if extras else 2)
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """The points of neighbouring blocks, with the first one's lead."""
+
+    first_block: int
+    points: Floats
+
+    @property
+    def lead(self) -> int:
+        return LEAD if self.first_block else 0
+
+    @property
+    def end(self) -> int:
+        """How many points the series has up to this stretch's last."""
+        return self.first_block * BLOCK + int(self.points.shape[1]) - self.lead
+
+    def block(self, number: int) -> Floats:
+        start = self.lead + (number - self.first_block) * BLOCK
+        return self.points[:, max(start - LEAD, 0) : start + BLOCK]
+
+    def curve(self, window: int) -> Polyline:
+        """Past the first block, it is right only from its `window`-th point on."""
+        return Polyline(self.points[STEP], trailing_mean(self.points[VALUE], window))
+
+
+@dataclass(frozen=True, slots=True)
+class Digest:
+    """What is kept of the sealed blocks. Its curve has the series' usual window."""
+
+    directory: Floats = field(default_factory=lambda: np.empty((3, 0)))
+    """Per block: its last step, the raw area up to there, and the best full window so far."""
+    sketch: Floats = field(default_factory=lambda: np.empty((2, 0)))
+    """The curve and the raw area at each multiple of `stride` before the last sealed step."""
+    envelope: Floats = field(default_factory=lambda: np.empty((2, 0)))
+    """The steps and values of the curve's ends, and of its extremes in every two strides."""
+
+    @property
+    def sealed(self) -> int:
+        return int(self.directory.shape[1])
+
+    @property
+    def stride(self) -> float:
+        return stride_for(self.directory[0, -1], _SKETCH_POINTS) if self.sealed else 1.0
+
+    def block_at(self, step: float) -> int:
+        """The block that holds the points on both sides of `step`."""
+        return int(self.directory[0].searchsorted(step, "right"))
+
+    def raw(self, stretch: Stretch) -> Polyline:
+        """The unsmoothed curve over a stretch, with its area counted from step 0."""
+        if not stretch.first_block:
+            return stretch.curve(1)
+        step, value = stretch.points[:2, LEAD - 1 :]
+        return Polyline(step, value, self.directory[1, stretch.first_block - 1])
+
+    def extended(self, stretch: Stretch, window: int) -> Self:
+        """Take in the full blocks of a stretch that starts at the first unsealed one."""
+        ends = np.arange(stretch.lead + BLOCK - 1, stretch.points.shape[1], BLOCK)
+        if not len(ends):
+            return self
+        full = Stretch(stretch.first_block, stretch.points[:, : ends[-1] + 1])
+        curve, raw = full.curve(window), self.raw(full)
+        best = self.directory[2, -1] if self.sealed else np.nan
+        peaks = np.fmax(np.fmax.accumulate(curve.y[window - 1 :])[ends - (window - 1)], best)
+        areas = raw.running_area()[ends - (len(curve.x) - len(raw.x))]
+        grown = replace(self, directory=np.hstack([self.directory, [curve.x[ends], areas, peaks]]))
+
+        stride, last = grown.stride, curve.x[-1]
+        kept = self.sketch[:, :: max(round(stride / self.stride), 1)]
+        # The next block may add a point on the last step, so the value there is not final.
+        steps = multiples(stride, kept.shape[1] * stride, last)
+        steps = steps[steps < last]
+        sketch = np.hstack([kept, [curve.at(steps), raw.area_to(steps)]])
+
+        shape = np.hstack([self.envelope, [curve.x[full.lead :], curve.y[full.lead :]]])
+        picked = extremes(shape[0], shape[1], multiples(2 * stride, 0, last))
+        envelope = shape[:, np.unique(np.append(picked, [0, shape.shape[1] - 1]))]
+        return replace(grown, sketch=sketch, envelope=envelope)

@@ -1,0 +1,55 @@
+"""Writing the plain rows, in one statement a batch."""
+
+from collections.abc import Mapping
+from itertools import repeat
+
+import numpy as np
+import orjson
+from sqlalchemy.orm import Session
+
+from foray.db import on_postgres
+from foray.records import Episodes, Floats, Integers, Phase, Points
+
+
+def insert_episodes(session: Session, run_id: int, phase: Phase, new: Episodes) -> None:
+    into = 'INSERT INTO episodes (run_id, phase, "index", step, "return", length, elapsed)'
+    columns: list[Integers | Floats] = [new.index, new.step, new.returns, new.length, new.elapsed]
+    if on_postgres(session):
+        session.connection().exec_driver_sql(
+            f"{into} SELECT %s, %s, * FROM "
+            "unnest(%s::int8[], %s::int8[], %s::float8[], %s::float8[], %s::float8[])",
+            (run_id, phase, *map(_array, columns)),
+        )
+    else:
+        # SQLite stores NaN as NULL, and a whole float in an integer column as an integer.
+        rows = zip(repeat(run_id), repeat(phase), *(column.tolist() for column in columns))
+        session.connection().exec_driver_sql(f"{into} VALUES (?, ?, ?, ?, ?, ?, ?)", list(rows))
+
+
+def insert_metrics(session: Session, run_id: int, new: Mapping[str, Points]) -> None:
+    into = "INSERT INTO metrics (run_id, name, step, value)"
+    if on_postgres(session):
+        which = np.arange(1, len(new) + 1).repeat([len(points) for points in new.values()])
+        steps = np.concatenate([points.step for points in new.values()])
+        values = np.concatenate([points.value for points in new.values()])
+        spelt = _array(values) if np.isfinite(values).all() else f"{{{str(values.tolist())[1:-1]}}}"
+        session.connection().exec_driver_sql(
+            f"{into} SELECT %s, (%s::text[])[which], step, value "
+            "FROM unnest(%s::int4[], %s::int8[], %s::float8[]) AS given (which, step, value)",
+            (run_id, list(new), _array(which), _array(steps), spelt),
+        )
+    else:
+        rows = [
+            row
+            for name, points in new.items()
+            for row in zip(
+                repeat(run_id), repeat(name), points.step.tolist(), points.value.tolist()
+            )
+        ]
+        session.connection().exec_driver_sql(f"{into} VALUES (?, ?, ?, ?)", rows)
+
+
+def _array(column: Integers | Floats) -> str:
+    """A Postgres array in which NaN is NULL. The driver is many times slower at spelling lists."""
+    spelt = orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)
+    return f"{{{spelt[1:-1].decode()}}}"

@@ -1,0 +1,140 @@
+import pytest
+
+from tests.support.data import store_run
+from tests.support.reports import by_label, codes, report, rows, said, store_flat
+from tests.support.stores import only_sqlite
+
+pytestmark = only_sqlite
+
+
+def test_unfinished_runs_count_only_while_none_has_succeeded(api, db):
+    running = store_flat(db, "ddqn", 1, status="running")
+    store_run(db, status="queued")
+    row = rows(api)["ddqn"]
+    assert (row["run_ids"], row["provisional"]) == (running, True)
+    done = store_flat(db, "ddqn", 2)
+    row = rows(api)["ddqn"]
+    assert (row["run_ids"], row["provisional"]) == (done, True)
+
+
+def test_failed_runs_are_named_and_count_only_when_asked_for(api, db):
+    good, bad = store_flat(db, "ddqn", 1), store_flat(db, "ddqn", 3, status="failed", steps=10)
+    row = rows(api)["ddqn"]
+    assert (row["run_ids"], row["horizon"], row["provisional"]) == (good, 100, False)
+    assert f"run {bad[0]}" in said(row["notes"], "failed_runs")
+    row = rows(api, status=["succeeded", "failed"])["ddqn"]
+    assert (row["run_ids"], row["horizon"]) == (good + bad, 10)
+
+
+def test_a_trained_seed_counts_once_whatever_its_budget_or_host(api, db):
+    store_flat(db, "ddqn", 1, source="trained", host="a")
+    longer = store_flat(db, "ddqn", 1, 3, source="trained", steps=200, host="b", experiment="more")
+    answer = report(api)
+    assert [row["run_ids"] for row in answer["rows"]] == [longer]
+    assert "duplicate_seed" in codes(answer["warnings"])
+
+
+def test_trained_runs_that_differ_gain_what_differs_in_their_labels(api, db):
+    for game, rate, sticky in (("Pong", 0.1, 0), ("Pong", 0.2, 0), ("Alien", 0.2, 0)):
+        info = {"params": {"rate": rate, "batch": 32}, "environment_params": {"sticky_actions": 0}}
+        store_flat(db, "ddqn", 1 + sticky, source="trained", environment=game, **info)
+    for sticky in (0, 0.25):
+        info = {"environment_params": {"sticky_actions": sticky}}
+        store_flat(db, "bdqn", 1, source="trained", environment="Pong", **info)
+    assert [(row["task"], row["label"]) for row in report(api)["rows"]] == [
+        ("Alien", "ddqn(rate=0.2)"),
+        ("Pong", "bdqn(sticky_actions=0)"),
+        ("Pong", "bdqn(sticky_actions=0.25)"),
+        ("Pong", "ddqn(rate=0.1)"),
+        ("Pong", "ddqn(rate=0.2)"),
+    ]
+
+
+def test_each_tasks_own_preset_does_not_split_a_label(api, db):
+    store_flat(db, "ddqn", 1, source="trained", params={"rate": 0.1})
+    store_flat(db, "ddqn", 1, source="trained", params={"rate": 0.2}, environment="Pong")
+    assert report(api)["labels"] == ["ddqn"]
+
+
+def test_imported_runs_pool_by_label_with_a_warning_but_not_with_trained_ones(api, db):
+    ids = [store_flat(db, "ddqn", 1, params={"rate": rate})[0] for rate in (0.1, 0.2)]
+    answer = report(api)
+    assert answer["rows"][0]["run_ids"] == ids
+    assert "rate" in said(answer["warnings"], "parameters_differ")
+    store_flat(db, "ddqn", 1, source="trained")
+    assert rows(api)["ddqn(source=external)"]["run_ids"] == ids
+
+
+def test_pooling_treats_a_tasks_parameter_as_a_seed(api, db):
+    for mdp_seed in (0, 1):
+        params = {"mdp_seed": mdp_seed, "horizon": 5}
+        info = {"environment": "RandomMDP", "environment_params": params, "source": "trained"}
+        store_flat(db, "rlspo", 3, **info)
+    apart = report(api)["rows"]
+    (pooled,) = report(api, pool="mdp_seed")["rows"]
+    assert (pooled["task"], len(pooled["run_ids"])) == ("RandomMDP(horizon=5)", 2)
+    own = [row["normalised_score"]["value"] for row in apart]
+    assert own[0] != own[1]
+    assert pooled["normalised_score"]["value"] == pytest.approx(sum(own) / 2)
+
+
+@pytest.fixture
+def grid(db):
+    """Rate 1 with noise 2 has the largest area, and rate 2 with noise 2 the best last return."""
+    results = {(1, 1): (10, 10), (1, 2): (90, 30), (2, 1): (20, 20), (2, 2): (0, 60)}
+    for (rate, noise), returns in results.items():
+        info = {
+            "label": f"rlspo(rate={rate}, noise={noise})",
+            "params": {"rate": rate, "noise": noise},
+        }
+        store_run(db, [50, 100], returns, algorithm="rlspo", source="trained", **info)
+    store_flat(db, "ddqn", 10)
+
+
+def scores(api, **params):
+    return {label: row["score"]["value"] for label, row in rows(api, window=1, **params).items()}
+
+
+def test_a_grid_reduces_to_its_best_or_its_mean(api, grid):
+    assert scores(api, reduce="best") == {"ddqn": 10, "rlspo": 30}
+    assert scores(api, reduce="best", best_by="score")["rlspo"] == 60
+    assert scores(api, reduce="best", goal="min")["rlspo"] == 10
+    assert scores(api, reduce="mean")["rlspo"] == 30
+    best = report(api, reduce="best")
+    assert best["rows"][1]["setting"] == {"rate": 1, "noise": 2}
+    assert "optimistic_best" in codes(best["warnings"])
+    curves = by_label(report(api, "/curves", reduce="best")["items"])
+    assert curves["rlspo"]["run_ids"] == best["rows"][1]["run_ids"]
+
+
+def test_by_gives_a_line_per_value_with_the_others_at_their_best(api, grid):
+    assert scores(api, by="noise") == {"ddqn": 10, "rlspo(noise=1)": 20, "rlspo(noise=2)": 30}
+    assert scores(api, by="noise", reduce="mean")["rlspo(noise=2)"] == 45
+    noise, rate = report(api, "/comparison/sensitivity", window=1)["items"]
+    assert (noise["values"], [score["value"] for score in noise["score"]]) == ([1, 2], [20, 30])
+    assert rate["settings"] == [{"rate": 1, "noise": 2}, {"rate": 2, "noise": 2}]
+
+
+def test_grids_under_their_own_labels_stay_apart_and_hand_named_settings_join(api, db):
+    for label in ("oppo(a=1)", "oppo(a=2)", "no bonus(a=1)", "no bonus(a=2)"):
+        store_flat(db, label, 1, algorithm="oppo")
+    for label in ("fast", "slow"):
+        store_flat(db, label, 1, algorithm="pomd")
+    assert report(api, reduce="best")["labels"] == ["no bonus", "oppo", "pomd"]
+
+
+def test_a_sweep_can_run_over_a_tasks_parameter(api, db):
+    for size in (20, 8, 10):
+        store_flat(db, "bdqn", size / 100, environment="DeepSea", environment_params={"size": size})
+    (sweep,) = report(api, "/comparison/sensitivity", by="size")["items"]
+    assert (sweep["task"], sweep["values"]) == ("DeepSea", [8, 10, 20])
+    assert [score["value"] for score in sweep["score"]] == [0.08, 0.1, 0.2]
+    assert report(api, by="size")["rows"][0]["task"] == "DeepSea(size=8)"
+
+
+def test_only_parameters_that_differ_are_tabled(api, db):
+    store_flat(db, "a", 1, algorithm="ddqn", params={"rate": 0.1, "batch": 32, "heads": 10})
+    store_flat(db, "b", 1, algorithm="ddqn", params={"rate": 0.2, "batch": 32})
+    answer = report(api, "/comparison/parameters")
+    assert answer["table"]["rows"] == [["heads", "10", None], ["rate", "0.1", "0.2"]]
+    assert answer["varied"] == ["heads", "rate"]
