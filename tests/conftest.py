@@ -14,7 +14,7 @@ for name in [name for name in os.environ if name.startswith("FORAY_")]:
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.stores"]
+pytest_plugins = ["tests.support.stores", "tests.support.cluster"]
 
 
 @pytest.fixture(scope="session")

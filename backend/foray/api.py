@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 import foray.tables  # noqa: F401
+from foray import health
 from foray.catalog import routes as catalog
 from foray.comparisons import routes as comparisons
 from foray.experiments import logged_routes
@@ -50,4 +51,5 @@ def create_api(services: Services) -> FastAPI:
     handle_errors(app)
     for router in _ROUTERS:
         app.include_router(router, prefix="/api/v1", responses=_ERRORS)
+    app.include_router(health.router)
     return app

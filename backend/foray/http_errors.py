@@ -24,8 +24,16 @@ def error_response(request: Request, error: ForayError) -> Response:
     return _respond(request, error.status, error.problems)
 
 
+def database_down(request: Request, error: Exception) -> Response:
+    logger.error("database error: %s", getattr(error, "orig", error))
+    message = "the database did not answer. Try again; the server's log has the cause"
+    return error_response(request, Unavailable(message))
+
+
 def handle_errors(app: FastAPI) -> None:
     app.exception_handler(ForayError)(error_response)
+    app.exception_handler(OperationalError)(database_down)
+    app.exception_handler(PoolTimeout)(database_down)
 
     @app.exception_handler(NotModified)
     async def unchanged(request: Request, error: NotModified) -> Response:
@@ -47,13 +55,6 @@ def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
         return _respond(request, error.status_code, [Problem(None, error.detail)], error.headers)
-
-    @app.exception_handler(OperationalError)
-    @app.exception_handler(PoolTimeout)
-    async def database_down(request: Request, error: Exception) -> Response:
-        logger.error("database error: %s", getattr(error, "orig", error))
-        message = "the database did not answer. Try again; the server's log has the cause"
-        return error_response(request, Unavailable(message))
 
 
 def _respond(

@@ -27,6 +27,7 @@ MAX_PARAMS_BYTES = 64_000
 MAX_STEP = 2**53 - 1
 """The largest whole number that every JSON reader holds exactly."""
 MAX_SEED = 2**32 - 1
+QUEUE_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f]")

@@ -6,7 +6,8 @@ from foray.settings import Settings
 
 
 class Services:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, idle_seconds: float = 300) -> None:
+        """A worker lowers `idle_seconds`, so that if it freezes its locks go with its lease."""
         self.settings = settings
-        self.db = Database(settings.database_url)
+        self.db = Database(settings.database_url, idle_seconds=idle_seconds)
         self.store = ArtifactStore(settings.artifact_url)

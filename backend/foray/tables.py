@@ -1,5 +1,6 @@
 """Every table, gathered for Alembic and for foreign keys between features."""
 
+import foray.access.tables
 import foray.experiments.tables
 import foray.runs.tables
 import foray.series.tables  # noqa: F401

@@ -3,9 +3,9 @@
 import sys
 
 import typer
-from rich.console import Console
 
-from foray.cli import operate, remote
+from foray.cli import operate, remote, tokens
+from foray.cli.terminal import remark
 from foray.cli.train import train
 from foray.errors import ForayError
 
@@ -19,6 +19,7 @@ app = typer.Typer(
 app.add_typer(operate.commands)
 app.add_typer(remote.commands)
 app.command()(train)
+app.add_typer(tokens.commands, name="token")
 
 
 def main() -> None:
@@ -26,7 +27,5 @@ def main() -> None:
         app()
     except ForayError as error:
         for problem in error.problems:
-            Console(stderr=True, soft_wrap=True).print(
-                f"error: {problem}", style="red", markup=False, highlight=False, emoji=False
-            )
+            remark(f"error: {problem}")
         sys.exit(1)

@@ -1,14 +1,28 @@
-"""The whole web application: the pages mounted on the API."""
+"""The whole web application: the pages mounted on the API, behind the guards."""
 
 from fastapi import FastAPI
 
+from foray.access.body_limit import MAX_BODY_BYTES, BodyLimit
+from foray.access.guard import Guard
 from foray.api import create_api
+from foray.imports.limits import MAX_UPLOAD_BYTES
 from foray.services import Services
 from foray_frontend.app import mount
+from foray_frontend.pages import sign_in
+
+# The form's preview is a POST only because the form is too long for a URL.
+_HARMLESS_POSTS = ("/launch/preview",)
 
 
 def create_app(services: Services, host: str = "127.0.0.1") -> FastAPI:
     """`host` is the address that the server listens on."""
     app = create_api(services)
     mount(app)
+    app.include_router(sign_in.router, include_in_schema=False)
+    app.add_middleware(BodyLimit, limit_for=_body_limit)
+    app.add_middleware(Guard, services=services, host=host, harmless_posts=_HARMLESS_POSTS)
     return app
+
+
+def _body_limit(path: str) -> int:
+    return MAX_UPLOAD_BYTES if path.startswith(("/api/v1/imports", "/import")) else MAX_BODY_BYTES

@@ -7,7 +7,17 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringCo
 
 from foray.records import Budget, Note, Status
 from foray.runs.schemas import BudgetRequest
-from foray.schemas import Name, Notes, Paging, ParamValues, Phrase, Request, Seed, Tags
+from foray.schemas import (
+    QUEUE_PATTERN,
+    Name,
+    Notes,
+    Paging,
+    ParamValues,
+    Phrase,
+    Request,
+    Seed,
+    Tags,
+)
 
 MAX_RUNS_PER_LAUNCH = 10_000
 
@@ -24,7 +34,7 @@ Grid = Annotated[
     AfterValidator(_lists_of_values),
     Field(description="Lists of values by parameter. Every combination is run."),
 ]
-QueueName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$")]
+QueueName = Annotated[str, StringConstraints(pattern=QUEUE_PATTERN)]
 
 
 class AgentRequest(Request):

@@ -1,0 +1,20 @@
+"""Letting the operator into a new server."""
+
+from foray.access.policy import needs_tokens
+from foray.access.tokens import create_token, list_tokens
+from foray.db import take_turn
+from foray.services import Services
+
+
+def sign_in_link(services: Services, host: str, port: int) -> str | None:
+    """If the server needs tokens and has never had one, make one and give its link."""
+    if not needs_tokens(services.settings, host):
+        return None
+    with services.db.write() as session:
+        take_turn(session, "tokens")
+        if list_tokens(session):
+            return None
+        secret = create_token(session, "admin")
+    host = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    address = services.settings.public_url.rstrip("/") or f"http://{host}:{port}"
+    return f"{address}/sign-in?token={secret}"

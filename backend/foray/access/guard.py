@@ -1,0 +1,127 @@
+"""The checks that every request passes before it reaches a route."""
+
+from collections.abc import Collection
+from urllib.parse import urlencode, urlsplit
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.exc import OperationalError
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from foray.access.policy import is_loopback, needs_tokens
+from foray.access.tables import Token
+from foray.access.tokens import find_token
+from foray.errors import ForayError, Forbidden, Unauthorized
+from foray.http_errors import database_down, error_response
+from foray.services import Services
+
+COOKIE = "foray_token"
+SIGN_IN = "/sign-in"
+_OPEN_PATHS = ("/healthz", SIGN_IN, "/sign-out")
+_READS = ("GET", "HEAD")
+# Plotly sets styles inline, and makes images to download from data: and blob: URLs.
+_POLICY = (
+    "default-src 'self'; script-src 'self'{}; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data: blob:; media-src 'self' blob:; frame-ancestors 'none'; "
+    "base-uri 'none'; form-action 'self'"
+)
+
+
+class Guard:
+    """Keeps other sites' pages out, and asks for a token where the server needs one."""
+
+    def __init__(
+        self, app: ASGIApp, services: Services, host: str, harmless_posts: Collection[str]
+    ) -> None:
+        """`harmless_posts` are paths that change nothing, and so take a read-only token."""
+        self._app = app
+        self._harmless_posts = harmless_posts
+        self._db = services.db
+        self._needs_tokens = needs_tokens(services.settings, host)
+        self._public = urlsplit(services.settings.public_url).netloc.lower()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+
+        async def send_hardened(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                _harden(MutableHeaders(scope=message), scope["path"])
+            await send(message)
+
+        answer = await self._refusal(Request(scope)) or self._app
+        await answer(scope, receive, send_hardened)
+
+    async def _refusal(self, request: Request) -> Response | None:
+        try:
+            self._check_site(request)
+            if self._needs_tokens:
+                await self._check_token(request)
+        except Unauthorized as error:
+            return _ask_for_token(request, error)
+        except ForayError as error:
+            return error_response(request, error)
+        except OperationalError as error:
+            return database_down(request, error)
+        return None
+
+    def _check_site(self, request: Request) -> None:
+        host = request.headers.get("host", "").lower()
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        # A site can point its own name at 127.0.0.1, and then read the answers as its own.
+        if not self._needs_tokens and not is_loopback(name):
+            raise Forbidden(
+                f"this server has no login, so it answers only to localhost, not to {host!r}. "
+                "Behind a proxy, set FORAY_PUBLIC_URL"
+            )
+        origin = request.headers.get("origin")
+        ours = {host, self._public} - {""}
+        foreign = origin is not None and origin.lower().partition("://")[2] not in ours
+        embedded = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        followed_link = (
+            request.method in _READS and request.headers.get("sec-fetch-dest") == "document"
+        )
+        if foreign or (embedded and not followed_link):
+            raise Forbidden("requests from another site's page are refused")
+
+    async def _check_token(self, request: Request) -> None:
+        path = request.scope["path"]
+        if path in _OPEN_PATHS or path.startswith("/static/"):
+            return
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        secret = given if scheme.lower() == "bearer" else request.cookies.get(COOKIE)
+        if not secret:
+            raise Unauthorized(
+                "this server needs a token. Set FORAY_TOKEN, or send Authorization: Bearer TOKEN"
+            )
+        token = await run_in_threadpool(self._find, secret)
+        if token is None:
+            raise Unauthorized("this token is unknown or revoked")
+        request.state.caller, request.state.read_only = token.name, token.read_only
+        if token.read_only and request.method not in _READS and path not in self._harmless_posts:
+            raise Forbidden(f"the token {token.name!r} is read-only")
+
+    def _find(self, secret: str) -> Token | None:
+        with self._db.read() as session:
+            return find_token(session, secret)
+
+
+def _ask_for_token(request: Request, error: Unauthorized) -> Response:
+    path, query = request.scope["path"], request.scope["query_string"].decode("latin-1")
+    opened_page = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+    if opened_page and not path.startswith("/api/"):
+        wanted = f"{path}?{query}" if query else path
+        return RedirectResponse(f"{SIGN_IN}?{urlencode({'next': wanted})}", 303)
+    response = error_response(request, error)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _harden(headers: MutableHeaders, path: str) -> None:
+    # Swagger UI starts from an inline script.
+    headers["Content-Security-Policy"] = _POLICY.format(" 'unsafe-inline'" * (path == "/docs"))
+    headers["X-Content-Type-Options"] = "nosniff"
+    headers["Referrer-Policy"] = "same-origin"

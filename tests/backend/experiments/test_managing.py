@@ -1,0 +1,72 @@
+import pytest
+
+from foray.experiments.again import repeat_experiment, repeat_run
+from foray.experiments.launching import launch_demo
+from foray.experiments.progress import Batch, seconds_left
+from tests.support.stores import only_sqlite
+
+LAUNCH = {"agents": ["rlspo", "random"], "environments": ["RiverSwim"], "seeds": [0, 1]}
+
+
+@pytest.fixture
+def url(api):
+    return f"/experiments/{api.post('/experiments', json=LAUNCH).json()['id']}"
+
+
+def test_an_experiment_is_cancelled_and_resumed_whole(api, url):
+    assert api.get(url).json()["name"] == "rlspo vs random on RiverSwim"
+    assert api.post(f"{url}/resume").status_code == 409
+    assert api.post(f"{url}/cancel").json()["run_ids"] == [1, 2, 3, 4]
+    assert api.get(url).json()["status"] == "cancelled"
+    assert "no failed run" in api.post(f"{url}/resume", json={"status": ["failed"]}).text
+    assert api.post(f"{url}/resume", json={"episodes": 5_000}).json()["run_ids"] == [1, 2, 3, 4]
+    assert api.get(url).json()["counts"]["queued"] == 4
+    assert api.get("/runs/1").json()["budget"]["episodes"] == 5_000
+
+
+def test_names_notes_tags_and_labels_can_be_edited(api, url):
+    changes = {"name": "new", "notes": "a\nb", "tags": ["x"]}
+    swap = {"rlspo": "random", "random": "rlspo"}
+    assert changes.items() <= api.patch(url, json={**changes, "labels": swap}).json().items()
+    assert [run["label"] for run in api.get("/runs").json()["items"]] == ["random", "rlspo"] * 2
+    assert api.patch(url, json={"name": "lost", "labels": {"nobody": "x"}}).status_code == 422
+    assert api.get(url).json()["name"] == "new"
+    run = api.patch("/runs/1", json={"name": "first", "tags": ["y", "y"]}).json()
+    assert (run["name"], run["tags"], run["label"]) == ("first", ["y"], "random")
+
+
+def test_a_deleted_experiment_is_gone_with_its_runs(api, url):
+    assert api.delete(url).status_code == 204
+    assert api.get(url).status_code == api.get("/runs/1").status_code == 404
+    assert api.get("/runs").json()["items"] == api.get("/experiments").json()["items"] == []
+
+
+@only_sqlite
+def test_the_demo_is_queued_only_on_an_empty_store(db):
+    with db.write() as session:
+        assert launch_demo(session).run_count == 21
+        assert launch_demo(session) is None
+
+
+@only_sqlite
+def test_launching_again_repeats_the_run_or_the_grown_experiment(api, db):
+    agent = {"algorithm": "bdqn", "params": {"batch_size": 8}, "label": "mine"}
+    game = {"name": "Pong", "params": {"protocol": "dopamine", "sticky_actions": 0}, "steps": 99}
+    api.post("/experiments", json={"agents": [agent], "environments": [game], "seeds": [4]})
+    api.post("/experiments/1/runs", json={"seeds": [5]})
+    with db.read() as session:
+        launches = [repeat_run(session, 1), repeat_experiment(session, 1)]
+    assert launches[0].agents[0].params == {"batch_size": 8}
+    for launch in launches:
+        api.post("/experiments", json=launch.model_dump(mode="json"))
+    fields = ("label", "params", "environment_params", "budget", "seed")
+    runs = [[run[field] for field in fields] for run in api.get("/runs").json()["items"]]
+    assert runs[2:] == [runs[0], runs[0], runs[1]]
+
+
+def test_time_left_shares_the_remaining_work_among_the_running():
+    # A run takes 100 s. Two are half done and four wait: 500 s of work for two workers.
+    running = Batch("ddqn", "Pong", "running", runs=2, spent=1.0, elapsed=100)
+    waiting = Batch("bdqn", "Pong", "queued", runs=4, spent=0.0, elapsed=0)
+    assert seconds_left([running, waiting]) == 250
+    assert seconds_left([waiting]) is None
