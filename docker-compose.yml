@@ -1,0 +1,98 @@
+# Foray on Postgres and Redis. docs/deploying.md explains the variables, which go in .env.
+name: foray
+
+x-foray: &foray
+  build: .
+  image: foray:local
+  pull_policy: build
+  init: true
+  restart: unless-stopped
+  volumes:
+    - data:/data
+  environment: &environment
+    FORAY_DATABASE_URL: postgresql://foray:${FORAY_DB_PASSWORD:?run `make .env` first}@postgres:5432/foray
+    FORAY_BROKER_URL: redis://:${FORAY_BROKER_PASSWORD:?run `make .env` first}@redis:6379/0
+    FORAY_DATA_DIR: /data
+    FORAY_ARTIFACT_URL: ${FORAY_ARTIFACT_URL:-}
+    FORAY_LOG_FORMAT: json
+    # For an object store. Each is passed on only where it is set.
+    AWS_ENDPOINT_URL:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
+  depends_on:
+    migrate: {condition: service_completed_successfully}
+    redis: {condition: service_healthy}
+
+x-worker: &worker
+  <<: *foray
+  # Workers on one machine share its memory, and know each other by this name.
+  hostname: ${FORAY_HOSTNAME:-compose}
+  # A worker that is told to stop first writes a checkpoint.
+  stop_grace_period: 60s
+
+services:
+  postgres:
+    image: postgres:17
+    user: postgres
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: foray
+      POSTGRES_DB: foray
+      POSTGRES_PASSWORD: ${FORAY_DB_PASSWORD:?run `make .env` first}
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, foray]
+      interval: 5s
+      retries: 20
+
+  # Redis carries only run ids, which the server publishes again if they are lost.
+  redis:
+    image: redis:7
+    user: redis
+    restart: unless-stopped
+    command: [redis-server, --save, "", --requirepass, "${FORAY_BROKER_PASSWORD:?run `make .env` first}"]
+    environment:
+      REDISCLI_AUTH: ${FORAY_BROKER_PASSWORD:?run `make .env` first}
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 5s
+      retries: 20
+
+  migrate:
+    <<: *foray
+    command: [foray, migrate]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+
+  server:
+    <<: *foray
+    command: [foray, serve, --host, 0.0.0.0, --port, "8000", --workers, "0"]
+    environment:
+      <<: *environment
+      FORAY_PUBLIC_URL: ${FORAY_PUBLIC_URL:-http://127.0.0.1:${FORAY_PORT:-8000}}
+    ports:
+      - 127.0.0.1:${FORAY_PORT:-8000}:8000
+    healthcheck:
+      test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8000/healthz').raise_for_status()"]
+      interval: 15s
+      start_period: 30s
+
+  worker:
+    <<: *worker
+    command: [foray, worker, --device, cpu]
+
+  gpu-worker:
+    <<: *worker
+    profiles: [gpu]
+    command: [foray, worker, --device, "cuda:0"]
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - {driver: nvidia, device_ids: ["0"], capabilities: [gpu]}
+
+volumes:
+  postgres:
+  data:

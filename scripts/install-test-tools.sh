@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Installs the programs that the tests start, where it can. A test whose program is missing is
+# skipped with that reason, or fails if CI is set.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+missing=()
+command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
+  missing+=(postgresql)
+command -v redis-server >/dev/null || missing+=(redis-server)
+command -v chromium >/dev/null || missing+=(chromium)
+kpsewhich booktabs.sty &>/dev/null || missing+=(texlive-latex-base texlive-latex-recommended)
+command -v pdftotext >/dev/null || missing+=(poppler-utils)
+
+if ((${#missing[@]})); then
+  if [[ $(id -u) == 0 ]] && command -v apt-get >/dev/null; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+  else
+    echo "Some tests will be skipped. To run them, install: ${missing[*]}"
+  fi
+fi
+
+if ! docker compose version &>/dev/null && [[ ! -x .venv/tools/bin/docker-compose ]]; then
+  if command -v micromamba >/dev/null; then
+    micromamba create --quiet --yes --prefix "$PWD/.venv/tools" --channel conda-forge docker-compose
+  else
+    echo "The compose tests will be skipped. To run them, install Docker Compose."
+  fi
+fi
