@@ -1,1 +1,1 @@
-from tests.support.browser import chromium, page, site  # noqa: F401
+from tests.support.browser import chromium, page, plain_page, site  # noqa: F401

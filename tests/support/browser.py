@@ -1,5 +1,6 @@
 """A real browser, and the application on a thread for it to open."""
 
+import re
 import shutil
 import socket
 import threading
@@ -22,6 +23,15 @@ _OFFLINE = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# Chromium's own windows and an emulated GPU would take a third of the tests' time.
+_LEAN = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,"
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,PaintHolding,MediaRouter,AimEnabled,"
+    "OptimizationHints,NetworkTimeServiceQuerying,PreconnectToSearch,HttpsUpgrades",
+]
+_PLOTTING = re.compile(r"/static/(plotly\.min|plots|pictures|compare)\.js")
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -45,7 +55,7 @@ def serving(app):
 def launched():
     program = require(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=_OFFLINE)
+        browser = playwright.chromium.launch(executable_path=program, args=_OFFLINE + _LEAN)
         try:
             yield browser
         finally:
@@ -95,3 +105,10 @@ def site(services):
 def page(chromium, site):
     with opened(chromium, site) as page:
         yield page
+
+
+@pytest.fixture
+def plain_page(page):
+    """A page that draws no plots, since loading plotly.js takes seconds."""
+    page.route(_PLOTTING, lambda route: route.fulfill(content_type="text/javascript", body=""))
+    return page
