@@ -1,7 +1,13 @@
-"""Sending files to POST /imports."""
+"""Files for imports, and ways to send or read them."""
 
 import io
 import zipfile
+
+import numpy as np
+
+from foray.imports.reading import read_files
+from foray.imports.schemas import Overrides
+from foray.imports.uploads import gather
 
 
 def post_files(api, files, *, dry_run=False, **overrides):
@@ -28,3 +34,42 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
         for name, member in files.items():
             archive.writestr(name, member)
     return content.getvalue()
+
+
+def read(files, **overrides):
+    """What the readers make of the files, with no store."""
+    uploads = [
+        (name, io.BytesIO(content.encode() if isinstance(content, str) else content))
+        for name, content in files.items()
+    ]
+    return read_files(gather(uploads), Overrides(**overrides))
+
+
+def read_one(files, **overrides):
+    contents = read(files, **overrides)
+    assert not contents.questions
+    [found] = contents.runs
+    return found.record
+
+
+def asked(files, **overrides):
+    return {question.field for question in read(files, **overrides).questions}
+
+
+def curve(record, phase="train"):
+    episodes = record.episodes[phase]
+    return list(zip(episodes.step.tolist(), episodes.returns.tolist(), strict=True))
+
+
+def codes(record):
+    return {note.code for note in record.info.warnings}
+
+
+def npy(array):
+    content = io.BytesIO()
+    np.save(content, np.asarray(array))
+    return content.getvalue()
+
+
+def npz(**arrays):
+    return zipped({f"{name}.npy": npy(array) for name, array in arrays.items()})

@@ -67,8 +67,10 @@ def return_merit(name: str) -> int:
     found = set(words(name.rpartition("/")[2]))
     if not found & _RETURNS or found & _NOT_RETURNS or ("r" in found and found - {"r"} - _EPISODES):
         return 0
+    if found - FILLER_WORDS - _TOTALS:
+        return 1
     exact = bool(found & {"return", "returns"}) + bool(set(words(name)) & _EPISODES)
-    return 1 + exact + (0 if holds_means(name) else 3)
+    return 2 + exact + (0 if holds_means(name) else 3)
 
 
 def holds_means(name: str) -> bool | None:
@@ -89,7 +91,7 @@ def choose(
 ) -> str:
     """The name that the user gave, or else the only likely one. Otherwise ask, under `field`."""
     options = list(names)
-    what = "steps" if field == "step_column" else "returns"
+    what = {"step_column": "steps", "length_column": "lengths"}.get(field, "returns")
     if given:
         if found := find(given, options):
             return found

@@ -186,7 +186,8 @@ class _Axis:
             if doubtful and report and not self._restarts:
                 raise self._file.error(
                     f"{fact}. Say whether later rows replace the earlier ones, are appended to "
-                    "them, or need sorting. Several runs in one file need a seed or run column",
+                    "them, or need sorting. Several runs in one file need a seed or run column, "
+                    "and episodes' lengths must be named as the column of lengths",
                     "restarts",
                 )
             outcome = f"Later rows replace {counted(len(step) - len(rows), 'earlier row')}"

@@ -17,11 +17,12 @@ _ALGORITHMS = frozenset(
         "ppg ppo pqn qrdqn r2d2 rainbow reinforce rnd sac td3 tqc trpo",
     )
 )
-_EVALUATION = frozenset({"eval", "evals", "evaluation", "evaluations", "test", "testing"})
+# Not "test", which in a file's name more often means a trial.
+_EVALUATION = frozenset({"eval", "evals", "evaluation", "evaluations"})
 _GENERIC = re.compile(
     r"results?|progress|monitor|data|logs?|runs?|wandb|export|tb|tensorboard|outputs?|out|csv|"
     r"experiments?|history|scalars|metrics|curves?|learning|ale|minatar|atari|tmp|home|sb3|zoo|"
-    r"downloads|desktop|documents|copy|archive|unnamed|file|table|\(?\d+\)?|\d\dT\d\d"
+    r"downloads|desktop|documents|copy|archive|unnamed|file|table|[\d\W]+|\d\dT[\d\W]+"
 )
 _START, _END = r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])"
 _CLEANRL = re.compile(r"(.+?)__(.+)__(\d{1,9})__\d+")
@@ -81,8 +82,7 @@ def _read_part(part: str) -> Hints:
     environment, part = _take_environment(part[:200])
     words = list(_WORD.finditer(part))
     lowered = [word[0].lower() for word in words]
-    # A whole-word "test" is too common in folder names, such as test_lr, to mean evaluation.
-    evaluation = bool(_EVALUATION & {*lowered[-1:], *(w for w in lowered if w.startswith("eval"))})
+    evaluation = bool(_EVALUATION.intersection(lowered))
     named = [
         word
         for word, low in zip(words, lowered, strict=True)

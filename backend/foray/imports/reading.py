@@ -16,6 +16,7 @@ from foray.imports.readers import arrays, dopamine, folders, sb3, table, tensorb
 from foray.imports.schemas import Format, Overrides, Skipped
 from foray.imports.uploads import File, check_limit
 from foray.records import Note
+from foray.schemas import MAX_NAME_LENGTH
 
 _Job = Callable[[], Iterable[Draft | Found]]
 
@@ -49,9 +50,12 @@ def read_files(files: list[File], overrides: Overrides) -> Contents:
             assert isinstance(found, Found)
             series = [*found.record.episodes.values(), *found.record.metrics.values()]
             points += sum(len(batch.step) for batch in series)
+            ends = (int(batch.step[-1]) for batch in series)
+            found.record.info.step = max([found.record.info.step, *ends])
             contents.runs.append(found)
             check_limit(points, limits.MAX_POINTS, "episodes and metric values")
             check_limit(len(contents.runs), limits.MAX_RUNS, "runs")
+    contents.runs = _with_evaluations_joined(contents.runs)
     for name, values in read_as.items():
         given, known = getattr(overrides, name), sorted(filter(None, values))
         if given and "{label}" not in given and len(known) > 1:
@@ -68,6 +72,30 @@ def _finished(run: Draft | Found, reading: Reading) -> Iterator[Found]:
         yield found
     else:
         reading.skip(run.files[0], "holds no row with both a step and a return")
+
+
+def _with_evaluations_joined(runs: list[Found]) -> list[Found]:
+    """Many tools log a run's evaluations apart, as in DQN-train/ and DQN-eval/."""
+    alike: dict[tuple[object, ...], list[Found]] = defaultdict(list)
+    for run in runs:
+        info = run.record.info
+        alike[run.format, info.label, info.environment, info.seed, info.already_means].append(run)
+    joined = set()
+    for pair in alike.values():
+        pair.sort(key=lambda run: [*run.record.episodes])
+        phases = [[*run.record.episodes] for run in pair]
+        if phases == [["eval"], ["train"]] and pair[0].format != "foray":
+            evaluation, run = pair
+            run.record.episodes |= evaluation.record.episodes
+            run.record.metrics |= {
+                name if name.startswith("eval") else f"eval/{name}"[:MAX_NAME_LENGTH]: points
+                for name, points in evaluation.record.metrics.items()
+            }
+            run.record.info.step = max(run.record.info.step, evaluation.record.info.step)
+            run.record.info.warnings += evaluation.warnings
+            run.files, run.warnings = run.files + evaluation.files, run.record.info.warnings
+            joined.add(id(evaluation))
+    return [run for run in runs if id(run) not in joined]
 
 
 def _asking(job: _Job, contents: Contents) -> Iterator[Draft | Found]:

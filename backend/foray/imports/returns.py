@@ -23,6 +23,8 @@ def pick_returns(
     The other series become its metrics.
     """
     file, usual = draft.files[0], read_path(draft.path).phase
+    if draft.format == "tensorboard" and draft.path.name.lower() == "test":
+        usual = "eval"
     chosen: dict[Phase, str] = {}
     likely = likely_returns(named)
     if given or not likely:

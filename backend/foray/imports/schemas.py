@@ -28,6 +28,9 @@ class Overrides(Request):
     seed: Seed | None = Field(None, description="The seed.")
     format: Format | None = Field(None, description="Read the files as this format only.")
     step_column: Name | None = Field(None, description="The column or array of steps.")
+    length_column: Name | None = Field(
+        None, description="For a table with no steps, the episodes' lengths, to add up."
+    )
     return_column: list[Name] = Field(
         [], max_length=1_000, description="The column or array of returns. Several give a run each."
     )

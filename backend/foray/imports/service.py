@@ -105,7 +105,6 @@ def _describe(plan: Plan, run_id: int | None) -> ImportedRun:
     record = plan.found.record
     info, train = record.info, record.episodes.get("train")
     environment, params = canonical_environment(info.environment, info.environment_params)
-    steps = [int(batch.step[-1]) for batch in record.episodes.values()]
     shown = train or record.episodes.get("eval")
     return ImportedRun(
         **info.model_dump(include={"algorithm", "seed", "status", "already_means"}),
@@ -119,7 +118,7 @@ def _describe(plan: Plan, run_id: int | None) -> ImportedRun:
         frames_per_step=info.frames_per_step,
         episodes=len(train or ()),
         eval_episodes=len(record.episodes.get("eval", ())),
-        step=max([info.step, *steps]),
+        step=info.step,
         last_return=float(shown.returns[-1]) if shown else None,
         metrics=sorted(record.metrics),
     )

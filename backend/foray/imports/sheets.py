@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,12 +16,17 @@ from foray.imports import limits
 from foray.imports.drafts import counted, warning
 from foray.imports.uploads import File, check_limit
 from foray.records import Floats, Note
+from foray.records.folder import restore_cell
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _HEADER_LINES = 200
+_HEADER_CELLS = 500
 _SAMPLE_ROWS = 2_000
 _MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "undefined", "-", "–", "—"}
 _SPACING = str.maketrans({"−": "-", **dict.fromkeys(" \u00a0\u202f\u2009'’")})
+# A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)")
+_GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _NUMBER = {
     "point": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d\d\d?)*,\d{3})(\.\d*)?(e[-+]?\d+)?", re.I),
     "comma": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[-+]?\d+)?", re.I),
@@ -47,6 +53,17 @@ def _is_number(cell: str) -> bool:
     return any(value is not None and not math.isnan(value) for value in readings)
 
 
+def one_spelling(names: Sequence[str], *, fold_case: bool) -> list[str]:
+    """Names that only look different, by their spaces or Unicode forms, take the first spelling."""
+    first: dict[str, str] = {}
+    spelled = {}
+    for name in dict.fromkeys(names):
+        tidy = " ".join(name.split())
+        key = unicodedata.normalize("NFKC", tidy)
+        spelled[name] = first.setdefault(key.casefold() if fold_case else key, tidy)
+    return [spelled[name] for name in names]
+
+
 @dataclass
 class Sheet:
     file: File
@@ -70,12 +87,24 @@ class Sheet:
         """NaN for an empty cell. In a `whole` column, 10,000 is ten thousand."""
         cells = self.columns[column]
         if self._mark == "point":
+            if whole and not self.decimal and self.separator != ",":
+                self._doubt_points(column)
             try:
                 return np.array([float(cell or "nan") for cell in cells])
             except ValueError:
                 pass
         values = {cell: self._value(cell, column, whole) for cell in dict.fromkeys(cells)}
         return np.array([values[cell] for cell in cells], np.float64)
+
+    def names(self, column: int, *, fold_case: bool = False) -> list[str]:
+        return one_spelling([*map(restore_cell, self.columns[column])], fold_case=fold_case)
+
+    def _doubt_points(self, column: int) -> None:
+        """Steps such as 10.000 may be grouped, though the other columns have decimal points."""
+        dotted = [cell.strip() for cell in self.columns[column][:_SAMPLE_ROWS] if "." in cell]
+        if dotted and all(map(_GROUPED.fullmatch, dotted)):
+            cause = f"the point in {dotted[0]!r} under {self.header[column][:80]!r} may group"
+            raise self.file.error(f"{cause} thousands. Give the decimal mark", "decimal")
 
     @cached_property
     def _mark(self) -> str | None:
@@ -146,7 +175,7 @@ def _find_header(
     for number, line in enumerate(lines):
         for separator in _SEPARATORS:
             cells = _cells(line.lstrip("# "), separator)
-            filled = [cell for cell in cells[: limits.MAX_COLUMNS] if cell]
+            filled = [cell for cell in cells[:_HEADER_CELLS] if cell]
             numbers, known = sum(map(_is_number, filled)), sum(map(is_known, filled))
             if separator != " " and numbers > 1 and not known and best:
                 return best
@@ -168,7 +197,7 @@ def _fill(sheet: Sheet, source: Iterator[str], skipped: int, *, ended: bool) -> 
     lines: list[int] = []
     repeats = cuts = last_width = 0
     for row in reader:
-        if not "".join(row).strip() or row[0].startswith("#"):
+        if not "".join(row).strip() or _COMMENT.match(row[0]):
             continue
         last_width = len(row)
         while len(row) > width and not row[-1].strip():

@@ -180,7 +180,8 @@ def _extend(session: Session, run: Run, plan: Plan) -> None:
         logged.complete(session, run, record)
         return
     columns = run_columns(record.info)
-    for name in _FOLLOW_THE_FILE:
+    older = plan.cut is None and record.info.step < run.step
+    for name in ("already_means",) if older else _FOLLOW_THE_FILE:
         setattr(run, name, columns[name])
     for name in ("params", "budget_steps", "budget_episodes", "versions", "device", "host"):
         setattr(run, name, columns[name] or getattr(run, name))

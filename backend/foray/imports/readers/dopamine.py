@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from foray.errors import InvalidInput
 from foray.imports import limits
 from foray.imports.drafts import Draft, Reading, Series, warning
 from foray.imports.finishing import environment_of, family_of
+from foray.imports.sheets import one_spelling
 from foray.imports.uploads import File, check_limit
 
 STEPS_PER_ITERATION = 250_000
@@ -16,21 +18,28 @@ _FIELDS = ("agent", "iteration", "value")
 
 
 def read(file: File, reading: Reading) -> Iterator[Draft]:
-    rows = file.json()
+    try:
+        rows = file.json()
+    except InvalidInput:
+        # Another tool's broken or line-by-line JSON is no reason to refuse its folder.
+        if b'"iteration"' in file.read().lower():
+            raise
+        rows = None
     first = rows[0] if isinstance(rows, list) and rows else None
     if not isinstance(first, dict) or not set(_FIELDS) <= _lowered(first).keys():
-        reading.skip(file, "is JSON, but not Dopamine's list of Iteration, Value and Agent")
+        reading.skip(file, "is not Dopamine's JSON list of Iteration, Value and Agent")
         return
     runs: dict[tuple[str, int], list[tuple[float, float]]] = defaultdict(list)
     seen: Counter[tuple[str, float]] = Counter()
-    for number, row in enumerate(rows, 1):
-        agent, iteration, value = _parse(row, number, file)
+    parsed = [_parse(row, number, file) for number, row in enumerate(rows, 1)]
+    names = one_spelling([agent for agent, _, _ in parsed], fold_case=True)
+    for agent, (_, iteration, value) in zip(names, parsed, strict=True):
         # There is no seed: the k-th row of an agent and iteration belongs to run k.
         runs[agent, seen[agent, iteration]].append((iteration, value))
         seen[agent, iteration] += 1
     check_limit(len(runs), limits.MAX_RUNS, "runs")
-    agents = list(dict.fromkeys(agent for agent, _ in runs))
-    for agent, k in sorted(runs, key=lambda run: (agents.index(run[0]), run[1])):
+    agents = {agent: place for place, agent in enumerate(dict.fromkeys(names))}
+    for agent, k in sorted(runs, key=lambda run: (agents[run[0]], run[1])):
         iterations, values = np.array(sorted(runs[agent, k])).T
         draft = Draft(
             format="dopamine",
@@ -62,8 +71,10 @@ def _parse(row: Any, number: int, file: File) -> tuple[str, float, float]:
     if missing := [name for name in _FIELDS if name not in fields]:
         raise file.error(f"row {number} has no {missing[0].title()}")
     agent, iteration, value = (fields[name] for name in _FIELDS)
+    if agent is None or not str(agent).strip():
+        raise file.error(f"row {number} has an empty Agent")
     try:
-        return str(agent).strip(), float(iteration), np.nan if value is None else float(value)
+        return str(agent), float(iteration), np.nan if value is None else float(value)
     except (TypeError, ValueError, OverflowError):
         cause = f"the Iteration {iteration!r:.40} or the Value {value!r:.40} is not a JSON number"
         raise file.error(f"row {number}: {cause}") from None

@@ -1,7 +1,7 @@
 """Foray's own output: run folders, alone or as an exported experiment."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, get_args
@@ -74,7 +74,8 @@ def read(folder: RunFolder, reading: Reading) -> Iterator[Found]:
     changes = {name: value for name, value in changes.items() if value != getattr(info, name)}
     if "environment" in changes:
         changes["environment_params"] = {}
-    identified = bool(info.key or info.started_at)
+    # The runs of one imported file may share a key.
+    identified = info.source != "imported" and bool(info.key or info.started_at)
     if changes or not info.key:
         parts = info.key, info.started_at, info.label, info.environment, info.seed
         changes["key"] = run_key(*parts, changes)
@@ -133,12 +134,12 @@ def _whole(sheet: Sheet, column: int) -> Integers:
     return values.astype(np.int64)
 
 
-def _rows_by_name(sheet: Sheet) -> dict[str, Integers]:
+def _rows_by_name(sheet: Sheet, cells: Iterable[str]) -> dict[str, Integers]:
     rows: dict[str, list[int]] = {}
-    for row, cell in enumerate(sheet.columns[0]):
-        rows.setdefault(cell, []).append(row)
+    for row, cell in enumerate(cells):
+        rows.setdefault(cell.strip(), []).append(row)
     check_limit(len(rows), limits.MAX_COLUMNS, "names", sheet.file.path)
-    return {restore_cell(cell.strip()): np.array(found) for cell, found in rows.items()}
+    return {restore_cell(cell): np.array(found) for cell, found in rows.items()}
 
 
 def _latest(rows: Integers, keys: Integers) -> Integers:
@@ -154,9 +155,9 @@ def _episodes(sheet: Sheet, warnings: list[Note]) -> dict[Phase, Episodes]:
     if not np.isfinite(returns).all():
         warnings.append(warning("missing_values", sheet.file, "left out the rows with no return"))
     episodes = {}
-    for name, rows in _rows_by_name(sheet).items():
-        phase = next((p for p in get_args(Phase) if p == name.lower()), None)
-        if phase is None or phase in episodes:
+    for name, rows in _rows_by_name(sheet, map(str.lower, sheet.columns[0])).items():
+        phase = next((phase for phase in get_args(Phase) if phase == name), None)
+        if phase is None:
             line = sheet.lines[rows[0]]
             raise sheet.file.error(f"line {line}: the phase {name[:40]!r} is not train or eval")
         rows = _latest(rows[np.isfinite(returns[rows])], index)
@@ -172,5 +173,5 @@ def _metrics(sheet: Sheet) -> dict[str, Points]:
     everything = Points(_whole(sheet, 1), sheet.numbers(2))
     return {
         checked_name(name, sheet.file): everything[_latest(rows, everything.step)]
-        for name, rows in _rows_by_name(sheet).items()
+        for name, rows in _rows_by_name(sheet, sheet.columns[0]).items()
     }

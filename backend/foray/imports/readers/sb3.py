@@ -108,7 +108,11 @@ def _add_settings(draft: Draft, file: File) -> None:
 
 
 def _add_monitors(draft: Draft, monitors: list[File], reading: Reading) -> None:
-    read = [found for file in monitors if (found := _read_monitor(draft, file, reading))]
+    distinct: dict[bytes, File] = {}
+    for file in monitors:
+        if (first := distinct.setdefault(file.read(), file)) is not file:
+            reading.skip(file, f"is a copy of {first.path.name}")
+    read = [found for file in distinct.values() if (found := _read_monitor(draft, file, reading))]
     if not read:
         return
     if len(read) > 1 and any(np.isnan(start) for start, _ in read):
@@ -141,7 +145,11 @@ def _read_monitor(draft: Draft, file: File, reading: Reading) -> tuple[float, Fl
         with suppress(ValueError):
             start = float(found[1])
     if found := re.search(r'env_id"*: *"+([^"]+)"', sheet.preamble, re.I):
-        draft.environment = draft.environment if found[1] == "None" else found[1]
+        named = draft.environment if found[1] == "None" else found[1]
+        if draft.environment not in (None, named):
+            cause = f"is of {named}, but another file of its folder is of {draft.environment}"
+            raise file.error(f"{cause}. Give each run a folder")
+        draft.environment = named
     return start, np.array([r, length, _rising(t, draft, file)])
 
 

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
+from foray.errors import InvalidInput
 from foray.imports import columns, limits
 from foray.imports.drafts import Draft, Reading, Series, warning
 from foray.imports.paths import algorithm_in, read_path
@@ -14,7 +15,6 @@ from foray.imports.returns import is_counter, likely_returns, pick_returns
 from foray.imports.sheets import Sheet, read_sheet
 from foray.imports.uploads import File, check_limit
 from foray.records import Floats, Integers
-from foray.records.folder import restore_cell
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 _ROLES = {
@@ -41,8 +41,20 @@ def _is_known(name: str) -> bool:
 
 def read(file: File, reading: Reading, *, optional: bool = False) -> Iterator[Draft]:
     """With `optional`, a log with no returns still gives a draft, for its metrics."""
+    try:
+        yield from _read(file, reading, optional)
+    except InvalidInput as error:
+        # Most .txt files among results are console output or notes.
+        if not file.name.endswith(".txt") or error.problems[0].field != "files":
+            raise
+        reading.skip(file, error.problems[0].message.removeprefix(f"{file.path}: "))
+
+
+def _read(file: File, reading: Reading, optional: bool) -> Iterator[Draft]:
     given = reading.overrides
-    named = [name for name in (given.step_column, *given.return_column) if name]
+    named = [
+        name for name in (given.step_column, given.length_column, *given.return_column) if name
+    ]
     sheet = read_sheet(file, given.decimal, lambda n: _is_known(n) or bool(columns.find(n, named)))
     if sheet is None or not sheet.lines:
         reading.skip(file, "holds no table with a header and rows")
@@ -62,7 +74,7 @@ class _Table:
             if self._names.count(name) > 1:
                 raise self._file.error(f"has two columns named {name[:80]!r}. Rename one")
         self._by_plain = {columns.plain(name): name for name in reversed(self._names)}
-        self._axis = self._choose_axis()
+        self._axis, self._summed = self._choose_axis()
         self._roles = {
             role: name
             for role, options in _ROLES.items()
@@ -71,12 +83,16 @@ class _Table:
         if "value" not in self._by_plain and "tag" in self._roles:
             self._roles.setdefault("run", self._roles.pop("tag"))
 
-    def _choose_axis(self) -> str:
+    def _choose_axis(self) -> tuple[str, bool]:
+        """The column, and whether it holds episodes' lengths, which add up to the steps."""
         merits = {name: columns.axis_merit(name) for name in self._names}
         most = max(merits.values())
         likely = [name for name, merit in merits.items() if merit == most > 0]
-        given = self._given.step_column
-        return columns.choose(given, likely[:1], self._names, self._file, "step_column")
+        lengths = [name for name in self._names if columns.is_length(name)]
+        steps, length = self._given.step_column, self._given.length_column
+        if not steps and (length or (lengths and not likely)):
+            return columns.choose(length, lengths, self._names, self._file, "length_column"), True
+        return columns.choose(steps, likely[:1], self._names, self._file, "step_column"), False
 
     def _column(self, name: str) -> Floats:
         if name not in self._numbers:
@@ -84,24 +100,26 @@ class _Table:
             self._numbers[name] = self._sheet.numbers(self._sheet.header.index(name), whole=whole)
         return self._numbers[name]
 
-    def _cells(self, name: str) -> list[str]:
-        cells = self._sheet.columns[self._sheet.header.index(name)]
-        cleaned = {cell: restore_cell(cell.strip()) for cell in set(cells)}
-        return [cleaned[cell] for cell in cells]
+    def _marks(self, role: str) -> list[str]:
+        column = self._sheet.header.index(self._roles[role])
+        return self._sheet.names(column, fold_case=role not in ("run", "tag"))
 
     def _series(self, name: str, rows: Integers, *, sparse: bool) -> Series:
         """In a `sparse` table, an empty cell only means that the row is another column's."""
+        x = self._column(self._axis)[rows]
+        lengths, x = (x, np.cumsum(x)) if self._summed else (None, x)
         if sparse:
             cells = self._sheet.columns[self._sheet.header.index(name)]
-            rows = rows[np.array([bool(cells[row].strip()) for row in rows.tolist()], bool)]
+            filled = np.array([bool(cells[row].strip()) for row in rows.tolist()], bool)
+            rows, x, lengths = rows[filled], x[filled], None if lengths is None else lengths[filled]
         elapsed = self._by_plain.get("elapsed")
         times = self._column(elapsed)[rows] if elapsed else None
-        return Series(self._column(self._axis)[rows], self._column(name)[rows], elapsed=times)
+        return Series(x, self._column(name)[rows], lengths, times)
 
     def _groups(self, roles: list[str], rows: Integers) -> dict[tuple[str, ...], Integers]:
         if not roles:
             return {(): rows}
-        marks = list(zip(*(self._cells(self._roles[role]) for role in roles), strict=True))
+        marks = list(zip(*map(self._marks, roles), strict=True))
         groups = defaultdict(list)
         for row in rows.tolist():
             groups[marks[row]].append(row)

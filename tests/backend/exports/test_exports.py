@@ -1,0 +1,147 @@
+import csv
+import io
+import json
+import math
+import zipfile
+
+import pytest
+from fastapi.testclient import TestClient
+
+from foray.cli.application import create_app
+from foray.migrate import migrate
+from foray.records import Budget
+from foray.runs import artifacts
+from foray.services import Services
+from foray.settings import Settings
+from tests.support.data import store_run
+from tests.support.stores import only_sqlite
+from tests.support.uploads import post_files, upload, zipped
+
+FORMULA = '=HYPERLINK("x"), β'
+BASELINES = json.dumps(
+    [{"Iteration": i, "Value": i + k / 3, "Agent": "C51"} for k in range(3) for i in range(2)]
+)
+# An export says nothing of how far along a machine is with a run, nor of its place in a database.
+LOCAL = {"id", "experiment_id", "source", "created_at", "revision", "waiting"}
+
+
+@pytest.fixture
+def experiment(api, services):
+    """Runs of every source and status, with two settings under one label."""
+    db, trained = services.db, {"source": "trained", "budget": Budget(steps=40)}
+    metrics = {"-loss": {10: math.nan, 20: -math.inf, 30: 0.1 + 0.2}}
+    about = {"name": "first", "notes": "two\nlines", "tags": ["a"], "versions": {"torch": "2"}}
+    first = store_run(
+        db, [10, 40], [1 / 3, 4], params={"lr": 1}, metrics=metrics, **about, **trained
+    )
+    store_run(db, [15, 40], [2, 5], seed=1, params={"lr": 1}, **trained)
+    store_run(db, [20, 40], [7, 9], params={"lr": 2}, **trained)
+    store_run(db, [20, 30], [1, 2], algorithm="bdqn", status="running", **trained)
+    store_run(db, algorithm="bdqn", seed=1, status="queued", **trained)
+    store_run(db, [5], [0], algorithm="bdqn", seed=2, status="failed", error="boom", **trained)
+    store_run(db, [10, 35], [3, 3], label=FORMULA, source="logged", key="job-1")
+    with db.write() as session:
+        session.add(artifacts.upload(services.store, first, "../a/b", 40, ".safetensors", b"\0\1"))
+    experiment_id = upload(api, {"pong.json": BASELINES}, experiment="test")["experiment_id"]
+    api.patch(f"/experiments/{experiment_id}", json={"notes": "why", "tags": ["paper"]})
+    return experiment_id
+
+
+@pytest.fixture
+def other_api(backend, postgres, tmp_path):
+    """A second Foray, on the other kind of database."""
+    url = postgres.create_database() if backend == "sqlite" else ""
+    services = Services(Settings(data_dir=tmp_path / "other", database_url=url))
+    migrate(services.db)
+    with TestClient(create_app(services), base_url="http://127.0.0.1/api/v1") as client:
+        yield client
+    services.db.close()
+
+
+def export(api, experiment_id, **query):
+    response = api.get(f"/experiments/{experiment_id}/export", params=query)
+    assert response.status_code == 200
+    return response.content
+
+
+def members(content):
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    return {name: archive.read(name) for name in archive.namelist()}
+
+
+def runs(api):
+    items = api.get("/runs").json()["items"]
+    return [{name: run[name] for name in run.keys() - LOCAL} for run in items]
+
+
+def test_the_other_database_gets_the_whole_experiment_and_the_same_comparison(
+    api, other_api, experiment
+):
+    answer = upload(other_api, {"any name.zip": export(api, experiment)})
+    copy = answer["experiment_id"]
+    assert not answer["skipped"]
+    assert runs(other_api) == runs(api)
+    about = other_api.get(f"/experiments/{copy}").json()
+    assert (about["name"], about["notes"], about["tags"]) == ("test", "why", ["paper"])
+    report = api.get("/comparison", params={"baseline": "bdqn"}).json()
+    assert len(report["rows"]) == 5
+    assert other_api.get("/comparison", params={"baseline": "bdqn"}).json() == report
+    assert other_api.get("/curves").json() == api.get("/curves").json()
+    ours, theirs = members(export(api, experiment)), members(export(other_api, copy))
+    assert b"\0\1" in theirs.values()
+    assert theirs == ours
+
+
+@only_sqlite
+def test_imported_trained_runs_cannot_be_resumed_or_added_to(api, experiment):
+    answer = upload(api, {"a.zip": export(api, experiment)}, experiment="copy")
+    copy = answer["experiment_id"]
+    copies = api.get("/runs", params={"experiment": copy}).json()["items"]
+    assert {run["source"] for run in copies} == {"imported"}
+    assert api.post(f"/experiments/{copy}/resume", json={"steps": 99}).status_code == 409
+    assert len(api.post(f"/experiments/{copy}/cancel").json()["run_ids"]) == 2
+
+
+@only_sqlite
+def test_an_export_imported_into_its_own_experiment_restores_only_what_was_deleted(api, experiment):
+    content = export(api, experiment)
+    ids = [run["id"] for run in api.get("/runs").json()["items"]]
+    api.delete(f"/runs/{ids[-3]}")
+    actions = [run["action"] for run in upload(api, {"a.zip": content})["runs"]]
+    assert actions == ["unchanged"] * 7 + ["create", "unchanged", "unchanged"]
+
+
+@only_sqlite
+def test_an_archive_that_lacks_a_run_is_refused(api, experiment):
+    files = members(export(api, experiment, artifacts=False))
+    assert not any("artifacts" in name for name in files)
+    fewer = {name: content for name, content in files.items() if "00002" not in name}
+    assert "which is missing" in post_files(api, {"a.zip": zipped(fewer)}).json()["detail"]
+
+
+@only_sqlite
+def test_csv_holds_every_point_exactly_and_no_formula(api, experiment):
+    episodes, metrics = (
+        list(csv.DictReader(io.StringIO(export(api, experiment, format=kind).decode())))
+        for kind in ("episodes", "metrics")
+    )
+    assert (len(episodes), float(episodes[0]["return"])) == (17, 1 / 3)
+    assert {row["label"] for row in episodes} == {"ddqn", "bdqn", "C51", f"'{FORMULA}"}
+    assert [(row["name"], row["value"]) for row in metrics] == [
+        ("'-loss", "nan"),
+        ("'-loss", "-inf"),
+        ("'-loss", "0.30000000000000004"),
+    ]
+
+
+@only_sqlite
+def test_the_episodes_csv_imports_as_a_long_table(api, experiment):
+    answer = upload(api, {"e.csv": export(api, experiment, format="episodes")}, dry_run=True)
+    found = {(run["label"], run["already_means"]) for run in answer["runs"]}
+    assert found == {("ddqn", False), ("bdqn", False), (FORMULA, False), ("C51", True)}
+    assert len(answer["runs"]) == 9
+
+
+@only_sqlite
+def test_a_missing_experiment_is_not_found(api):
+    assert api.get("/experiments/7/export").status_code == 404

@@ -1,0 +1,187 @@
+"""POST /imports: previews, repeats, growth, and all or nothing."""
+
+import pytest
+from sqlalchemy import select
+
+from foray.experiments.tables import Experiment
+from foray.imports import storing
+from foray.records import Episode, Metric, RunInfo
+from foray.records.folder import FolderRecorder
+from foray.runs.tables import Run
+from tests.support.data import store_run
+from tests.support.stores import only_sqlite
+from tests.support.uploads import post_files, upload, upload_folder
+
+PATH = "work/dqn/Pong/log.csv"
+LOG = "step,return,loss\n100,1.5,0.5\n200,2.5,0.25\n"
+
+
+def points(api, run_id):
+    items = api.get(f"/runs/{run_id}/episodes").json()["items"]
+    return [(item["step"], item["return"]) for item in items]
+
+
+def actions(answer):
+    return [(run["action"], run["id"]) for run in answer["runs"]]
+
+
+def warned(answer):
+    return [note["code"] for note in answer["warnings"]]
+
+
+@only_sqlite
+def test_a_preview_stores_nothing_and_shows_the_questions_that_refuse_the_import(api, db):
+    files = {PATH: LOG, "results.csv": LOG}
+    preview = post_files(api, files, dry_run=True)
+    assert preview.status_code == 200
+    assert [(run["label"], run["episodes"]) for run in preview.json()["runs"]] == [("dqn", 2)]
+    refusal = post_files(api, files)
+    assert refusal.status_code == 422
+    assert refusal.json()["errors"] == preview.json()["questions"]
+    assert [error["field"] for error in refusal.json()["errors"]] == ["environment", "label"]
+    with db.read() as session:
+        assert session.scalars(select(Experiment)).all() == []
+
+
+@only_sqlite
+def test_an_environment_that_foray_cannot_train_on_is_compared(api):
+    for label, scale in (("sac", 2), ("td3", 1)):
+        table = f"step,return\n10,{scale}\n20,{scale}\n"
+        upload(api, {"r.csv": table}, experiment="e", environment="Hopper-v4", label=label, seed="")
+    rows = api.get("/comparison", params={"baseline": "td3"}).json()["rows"]
+    assert {row["label"]: row["auppr"]["value"] for row in rows} == {"sac": 2, "td3": 1}
+
+
+def test_the_same_file_makes_no_copy_and_a_grown_one_extends_its_run(api):
+    [run_id] = upload(api, {PATH: LOG})["run_ids"]
+    api.patch(f"/runs/{run_id}", json={"label": "mine", "notes": "kept"})
+    assert actions(upload(api, {PATH: LOG})) == [("unchanged", run_id)]
+    assert actions(upload(api, {PATH: LOG + "300,5.0,nan\n"})) == [("extend", run_id)]
+    assert actions(upload(api, {PATH: LOG})) == [("unchanged", run_id)]
+    assert points(api, run_id) == [(100, 1.5), (200, 2.5), (300, 5)]
+    [run] = api.get("/runs").json()["items"]
+    assert (run["label"], run["notes"], run["step"], run["score"]) == ("mine", "kept", 300, 3)
+    losses = api.get(f"/runs/{run_id}/series", params={"metric": "loss"}).json()["items"]
+    assert [item["value"] for item in losses] == [0.5, 0.25, "NaN"]
+
+
+def test_a_log_that_restarted_since_replaces_only_its_tail(api):
+    [run_id] = upload(api, {PATH: LOG + "300,3.5,0.1\n"})["run_ids"]
+    answer = upload(api, {PATH: LOG + "300,3.5,0.1\n250,7.0,0.2\n400,8.0,0.3\n"})
+    assert actions(answer) == [("extend", run_id)]
+    assert warned(answer) == ["steps_go_back", "points_replaced"]
+    assert points(api, run_id) == [(100, 1.5), (200, 2.5), (250, 7), (400, 8)]
+
+
+@only_sqlite
+def test_a_value_that_was_cut_short_is_mended_when_the_log_has_grown(api):
+    [run_id] = upload(api, {PATH: "step,return\n100,15\n200,2"})["run_ids"]
+    assert upload(api, {PATH: "step,return\n100,15\n200,25\n300,35\n"})["run_ids"] == [run_id]
+    assert points(api, run_id) == [(100, 15), (200, 25), (300, 35)]
+
+
+@only_sqlite
+def test_another_run_under_the_same_name_never_overwrites_the_first(api):
+    [first] = upload(api, {PATH: LOG})["run_ids"]
+    answer = upload(api, {PATH: "step,return\n100,1.5\n210,9.0\n300,9.0\n"})
+    assert (answer["runs"][0]["action"], warned(answer)) == ("create", ["same_name"])
+    assert points(api, first) == [(100, 1.5), (200, 2.5)]
+
+
+@only_sqlite
+def test_seeds_with_equal_points_stay_two_runs_however_often_they_come(api):
+    files = {f"work/dqn/MountainCar/{n}/log.csv": "step,return\n200,-200\n" for n in (1, 2)}
+    ids = upload(api, files)["run_ids"]
+    assert len(set(ids)) == 2
+    assert upload(api, files)["run_ids"] == ids
+
+
+@only_sqlite
+def test_a_second_import_can_correct_episodes_to_means(api):
+    [run_id] = upload(api, {PATH: LOG})["run_ids"]
+    assert actions(upload(api, {PATH: LOG}, points="means")) == [("extend", run_id)]
+    assert api.get(f"/runs/{run_id}").json()["score"] == 2.5
+
+
+@only_sqlite
+def test_means_and_episodes_under_one_label_are_warned_of(api):
+    upload(api, {PATH: LOG})
+    means = {"work/dqn/Pong/seed1.csv": "step,mean_return\n100,1\n"}
+    assert warned(upload(api, means)) == ["mixed_group"]
+
+
+def test_an_import_that_fails_at_its_last_step_changes_nothing(api, db, monkeypatch):
+    [run_id] = upload(api, {PATH: LOG})["run_ids"]
+    extend = storing._extend
+
+    def fail(session, run, plan):
+        extend(session, run, plan)
+        with db.read() as other:
+            assert other.scalars(select(Run.id).where(~Run.hidden)).all() == [run_id]
+        raise OSError("the disk is full")
+
+    monkeypatch.setattr(storing, "_extend", fail)
+    with pytest.raises(OSError, match="disk is full"):
+        post_files(api, {PATH: LOG + "300,3.0,0.1\n", "work/ppo/Pong/log.csv": LOG})
+    assert points(api, run_id) == [(100, 1.5), (200, 2.5)]
+    with db.read() as session:
+        assert session.execute(select(Run.label, Run.deleted).order_by(Run.id)).all() == [
+            ("dqn", False),
+            ("ppo", True),
+        ]
+
+
+def test_an_experiment_made_during_the_import_is_not_doubled(api, db, monkeypatch):
+    write = storing.Storing._write_hidden
+
+    def overtaken(self):
+        write(self)
+        store_run(db, experiment="work")
+
+    monkeypatch.setattr(storing.Storing, "_write_hidden", overtaken)
+    assert post_files(api, {PATH: LOG}).status_code == 409
+    assert len(api.get("/experiments").json()["items"]) == 1
+    assert [run["label"] for run in api.get("/runs").json()["items"]] == ["ddqn"]
+
+
+def test_a_long_log_is_written_in_batches_and_stays_whole(api, monkeypatch):
+    monkeypatch.setattr(storing, "_BATCH_POINTS", 40)
+    table = "step,return\n" + "".join(f"{10 * i},{i}\n" for i in range(100))
+    [run_id] = upload(api, {PATH: table})["run_ids"]
+    assert points(api, run_id) == [(10 * i, i) for i in range(100)]
+
+
+def running_folder(tmp_path, source):
+    info = RunInfo(
+        algorithm="bdqn", label="bdqn", environment="Pong", source=source, status="running", key="k"
+    )
+    recorder = FolderRecorder(tmp_path / "run", info)
+    recorder.episode(Episode(0, 100, 1.0, 100, 0.5))
+    recorder.metric(Metric("=loss", 100, 0.5))
+    recorder.flush()
+    return recorder
+
+
+@only_sqlite
+def test_a_run_folder_is_followed_from_running_to_succeeded(api, tmp_path):
+    recorder = running_folder(tmp_path, "trained")
+    first = upload_folder(api, recorder.folder)
+    assert warned(first) == ["unfinished"]
+    recorder.info.status = "succeeded"
+    recorder.episode(Episode(1, 200, 3.0))
+    recorder.flush()
+    [run_id] = first["run_ids"]
+    assert actions(upload_folder(api, recorder.folder)) == [("extend", run_id)]
+    run = api.get(f"/runs/{run_id}").json()
+    assert (run["source"], run["status"], run["score"]) == ("imported", "succeeded", 2)
+
+
+@only_sqlite
+def test_what_a_client_could_not_deliver_completes_its_logged_run(api, tmp_path):
+    opened = {"experiment": "e", "algorithm": "bdqn", "environment": "Pong", "key": "k"}
+    run_id = api.post("/runs", json=opened).json()["id"]
+    api.post(f"/runs/{run_id}/log", json={"episodes": [{"index": 0, "step": 50, "return": 7}]})
+    folder = running_folder(tmp_path, "logged").folder
+    for _ in range(2):
+        assert upload_folder(api, folder, experiment="e")["run_ids"] == [run_id]
+    assert points(api, run_id) == [(50, 7), (100, 1)]
