@@ -98,9 +98,9 @@ class Redis:
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.start()
 
-    def start(self):
+    def start(self, *options):
         self.process = subprocess.Popen(
-            [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""],
+            [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *options],
             stdout=subprocess.DEVNULL,
             cwd=tempfile.gettempdir(),
         )
