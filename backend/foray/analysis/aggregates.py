@@ -6,11 +6,14 @@ stratified. Every task weighs the same, however many seeds it has.
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from foray.analysis.intervals import Sample
 from foray.records import Floats
+
+_SIDES: tuple[Literal["left", "right"], ...] = "left", "right"
 
 
 def _pooled(tasks: Sequence[Sample]) -> tuple[Floats, Floats]:
@@ -61,8 +64,9 @@ def probability_of_improvement(tasks: Sequence[Sample], others: Sequence[Sample]
     """The chance that a run beats one of `others` on a task picked at random. A tie counts half."""
     chances = []
     for ours, theirs in zip(tasks, others, strict=True):
-        wins = (np.sign(ours.values[:, None] - theirs.values) + 1) / 2
-        pairs = (ours.counts @ wins * theirs.counts).sum(axis=1)
-        chances.append(pairs / (len(ours) * len(theirs)))
+        beaten = np.pad(theirs.counts, ((0, 0), (1, 0))).cumsum(axis=1)
+        below, up_to = (theirs.values.searchsorted(ours.values, side) for side in _SIDES)
+        wins = (ours.counts * (beaten[:, below] + beaten[:, up_to])).sum(axis=1) / 2
+        chances.append(wins / (len(ours) * len(theirs)))
     result: Floats = np.mean(chances, axis=0)
     return result

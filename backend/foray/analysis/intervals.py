@@ -46,7 +46,7 @@ class Sample:
     """One group's seeds, and how often each bootstrap resample draws each."""
 
     values: Floats
-    """[seeds], or [seeds, points]."""
+    """[seeds], or [seeds, points], in rising order of the last point."""
     counts: Floats
     """[1 + resamples, seeds]. The first row takes each seed once, and so gives the estimate."""
 

@@ -14,7 +14,8 @@ def stride_for(span: float, most: int) -> float:
 
 def multiples(stride: float, start: float, end: float) -> Floats:
     """The multiples of `stride` from `start` to `end`, both included."""
-    return np.arange(math.ceil(start / stride), math.floor(end / stride) + 1) * stride
+    counts = np.arange(math.ceil(start / stride), math.floor(end / stride) + 1, dtype=np.float64)
+    return counts * stride
 
 
 def extremes(x: Floats, y: Floats, edges: Floats) -> Integers:

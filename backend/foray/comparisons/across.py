@@ -114,8 +114,11 @@ def _aggregate(ground: Ground, label: str) -> Aggregate:
         out.notes.append(Note(code="no_reference", message=message))
     if ground.baseline in ground.labels:
         ours, theirs = _rankable(ground, label), _rankable(ground, ground.baseline)
-        chance = aggregates.probability_of_improvement
-        out.probability_of_improvement = _estimate(chance(ours, theirs), [*ours, *theirs])
+        if all(np.isfinite(sample.values).all() for sample in (*ours, *theirs)):
+            chance = aggregates.probability_of_improvement(ours, theirs)
+            out.probability_of_improvement = _estimate(chance, [*ours, *theirs])
+        else:
+            out.notes.append(Note(code="not_finite", message="a score is NaN or infinite"))
     return out
 
 

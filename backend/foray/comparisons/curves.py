@@ -48,6 +48,7 @@ class _Drawing:
         self.axis: Axis = self.query.x or ("frames" if self.task.in_frames else "steps")
         self.start, self.end = self.query.bounds
         self.notes = list(self.group.notes)
+        self.ends: Floats = np.empty(0)
 
     def curve(self) -> Curve:
         runs, most = self.group.runs, self.query.points
@@ -58,8 +59,7 @@ class _Drawing:
         else:
             x, values, own = self._from_digests()
         seeds = np.isfinite(values).sum(axis=0)
-        # A run's values are NaN past its end too, which is no fault.
-        if any(np.isinf(row).any() or (np.diff(np.isnan(row) * 1) < 0).any() for row in values):
+        if (seeds < (self.ends[:, None] >= x).sum(axis=0)).any():
             message = "NaN and infinite values are left out of the mean"
             self.notes.append(Note(code="not_finite", message=message))
         mean, low, high = map(json_values, mean_and_band(values, self.query.band))
@@ -88,41 +88,41 @@ class _Drawing:
         """The grid, each run's values on it, and each run's own reduced curve."""
         if not whole:
             return np.empty(0), np.empty((0, 0)), {}
-        ends = np.array([line.x[-1] for line in whole.values()])
-        start, end = self._extent(min(line.x[0] for line in whole.values()), ends)
+        self.ends = np.array([line.x[-1] for line in whole.values()])
+        start, end = self._extent(min(line.x[0] for line in whole.values()))
         most = self.query.points
         own = {run: excerpt(line, start, end, most - 2) for run, line in whole.items()}
         x = np.unique(np.concatenate([[start, end], *(line.x for line in own.values())]))
         if start > end:
             x = np.empty(0)
         elif len(x) > most:
-            x = _grid(start, end, ends, stride_for(end - start, most - 1))
+            x = _grid(start, end, self.ends, stride_for(end - start, most - 1))
         return x, np.array([line.at(x) for line in whole.values()]), own
 
     def _from_digests(self) -> tuple[Floats, Floats, dict[Run, Polyline]]:
         runs, most = self.group.runs, self.query.points
+        self.ends = np.array([self._head(run).last_step * self._scale(run) for run in runs], float)
         wanted = self.query.runs or len(runs) == 1
         own = self._own_curves(self.start, self.end, most) if wanted else {}
         # A lone run needs no common grid, and its own points keep its spikes.
         if len(runs) == 1 and len((alone := own[runs[0]]).x) >= most / 2:
             return alone.x, alone.y[None], own
-        ends = np.array([self._head(run).last_step * self._scale(run) for run in runs], np.float64)
         first = min(self._head(run).first_step * self._scale(run) for run in runs)
-        start, end = self._extent(first, ends)
+        start, end = self._extent(first)
         scale = self._scale(runs[0])
         stride = stride_for(max(end - start, 0) / scale, most - 1)
         sketched = max(self._head(run).digest.stride for run in runs)
         # Somewhat fewer points from the sketch are a fair price for reading no blocks.
         if self.query.window is None and stride < sketched <= 2 * stride:
             stride = sketched
-        x = _grid(start, end, ends, stride * scale)
+        x = _grid(start, end, self.ends, stride * scale)
         probes = [Probe(self._head(r), x / self._scale(r), self.lineup.window(r)) for r in runs]
         return x, np.array([reading.curve for reading in measure(self.session, probes)]), own
 
-    def _extent(self, first: float, ends: Floats) -> tuple[float, float]:
+    def _extent(self, first: float) -> tuple[float, float]:
         """A return holds back to step 0. A metric is not drawn before it was first measured."""
         start = self.start if self.query.metric == RETURN else max(self.start, first)
-        return start, min(self.end, ends.max())
+        return start, min(self.end, self.ends.max())
 
     def _head(self, run: Run) -> Head:
         return self.lineup.heads[run.id]
@@ -175,7 +175,7 @@ class _Drawing:
         for run, stretch in zip(runs, stretches, strict=True):
             training = stretch if is_training else next(others) if run.id in heads else None
             line = stretch.curve(self.lineup.window(run))
-            yield run, line, stretch.points, training and training.points
+            yield run, line, stretch.points, training.points if training else None
 
 
 def _grid(start: float, end: float, ends: Floats, stride: float) -> Floats:

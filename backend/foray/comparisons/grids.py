@@ -38,14 +38,18 @@ def lines(session: Session, query: Selection, parts: Sequence[Part] = ()) -> Lin
         return lineup
     outcomes = {} if query.reduce == "mean" else measure_groups(session, lineup)
     reduced: dict[str, list[Group]] = defaultdict(list)
-    for (task, name), settings in _families(lineup).items():
+    for (where, name), settings in _families(lineup).items():
         varied = _varied(settings)
         for label, rivals in _split(name, settings, by).items():
             if query.reduce == "mean":
-                reduced[task].append(_mean(label, rivals))
+                line = _mean(label, rivals)
             else:
                 best = _best(rivals, outcomes, lineup)
-                reduced[task].append(replace(best, label=label, setting=_setting(best, varied)))
+                # While any rival is unfinished the best may change, so the line is provisional.
+                others = [run for group in rivals if group is not best for run in group.selected]
+                setting = _setting(best, varied)
+                line = replace(best, label=label, selected=best.selected + others, setting=setting)
+            reduced[where].append(line)
     for task in lineup.tasks:
         task.groups = sorted(reduced[task.name], key=lambda group: natural(group.label))
     return lineup

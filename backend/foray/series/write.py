@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, delete, insert, select, text, tuple_, update
 from sqlalchemy.orm import Session
 
 from foray.errors import InvalidInput
-from foray.records import Episodes, Floats, Phase, Points
+from foray.records import Episodes, Floats, Integers, Phase, Points
 from foray.schemas import MAX_STEP
 from foray.series import rows, tables
 from foray.series.heads import Head, Span, fetch, find_tails
@@ -157,16 +157,14 @@ def _stored_around(
     return tail
 
 
-def _among(values: Any, rising: Any) -> np.typing.NDArray[np.bool_]:
-    found: np.typing.NDArray[np.bool_] = rising.searchsorted(values) != rising.searchsorted(
-        values, "right"
-    )
-    return found
+def _among(values: Floats | Integers, rising: Floats | Integers) -> np.typing.NDArray[np.bool_]:
+    """As `np.isin`, without its sorting."""
+    return np.not_equal(rising.searchsorted(values), rising.searchsorted(values, "right"))
 
 
 def _merge(stored: Floats, new: Floats, row: int) -> Floats:
-    merged = np.hstack([stored, new])
-    return merged.take(merged[row].argsort(kind="stable"), axis=1)
+    merged: Floats = np.hstack([stored, new])
+    return merged[:, merged[row].argsort(kind="stable")]
 
 
 def _save(session: Session, run_id: int, changes: list[_Change]) -> None:

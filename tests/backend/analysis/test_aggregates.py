@@ -57,15 +57,16 @@ def test_probability_of_improvement_matches_rliable_with_ties():
 
 def test_interval_matches_scipys_stratified_percentile_bootstrap():
     matrix = np.random.default_rng(2).lognormal(size=(8, 5))
-    tasks = samples(matrix)
+    tasks = [Sample.of(column, str(task), 50_000) for task, column in enumerate(matrix.T)]
     _, low, high = percentile_interval(aggregates.interquartile_mean(tasks), *tasks)
     expected = scipy.stats.bootstrap(
         tuple(matrix.T),
         lambda *columns, axis: scipy.stats.trim_mean(np.concatenate(columns, axis), 0.25, axis),
         method="percentile",
+        n_resamples=50_000,
         random_state=0,
     ).confidence_interval
-    assert (low, high) == pytest.approx(expected, abs=0.05 * (high - low))
+    assert (low, high) == pytest.approx(tuple(expected), abs=0.02 * (high - low))
 
 
 def test_a_task_with_more_seeds_weighs_no_more():

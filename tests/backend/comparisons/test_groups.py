@@ -112,7 +112,7 @@ def test_by_gives_a_line_per_value_with_the_others_at_their_best(api, grid):
     assert scores(api, by="noise", reduce="mean")["rlspo(noise=2)"] == 45
     noise, rate = report(api, "/comparison/sensitivity", window=1)["items"]
     assert (noise["values"], [score["value"] for score in noise["score"]]) == ([1, 2], [20, 30])
-    assert rate["settings"] == [{"rate": 1, "noise": 2}, {"rate": 2, "noise": 2}]
+    assert rate["settings"] == [{"rate": 1, "noise": 2}, {"rate": 2, "noise": 1}]
 
 
 def test_grids_under_their_own_labels_stay_apart_and_hand_named_settings_join(api, db):

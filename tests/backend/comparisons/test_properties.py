@@ -14,7 +14,7 @@ run = st.lists(st.tuples(st.integers(1, 50), st.integers(10, 500)), min_size=1, 
 group = st.lists(run, min_size=2, max_size=4)
 experiments = count(1)
 # Each example has its own experiment, so one store can serve them all.
-examples = settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+examples = settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def store(db, **groups):

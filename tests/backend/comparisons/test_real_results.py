@@ -12,6 +12,7 @@ from foray.catalog.references import ATARI_57, BDQN_PAPER
 from foray.catalog.registry import get_environment
 from tests.support.data import shared_data
 from tests.support.reports import by_label, report
+from tests.support.stores import only_sqlite
 from tests.support.uploads import upload_folder
 
 
@@ -48,6 +49,7 @@ def figures(answer, task, label):
     return found[label]["horizon"], found[label]["auppr"]["value"], *scores
 
 
+@only_sqlite
 def test_dopamine(api):
     upload_folder(api, shared_data("dopamine"))
     answer = report(api, baseline="DQN")

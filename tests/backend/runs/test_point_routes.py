@@ -1,7 +1,6 @@
-import io
+import csv
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from tests.support.data import store_run
@@ -30,9 +29,9 @@ def test_whole_series_are_never_reduced_or_rounded(api, db):
     steps, returns = np.arange(1, 20_001), np.random.default_rng(0).normal(size=20_000)
     run = store_run(db, steps, returns)
     text = api.get(f"/runs/{run}/episodes?format=csv").text
-    frame = pd.read_csv(io.StringIO(text), float_precision="round_trip")
-    assert list(frame) == ["index", "step", "return", "length", "elapsed"]
-    assert frame["return"].tolist() == returns.tolist()
+    header, *lines = csv.reader(text.splitlines())
+    assert header == ["index", "step", "return", "length", "elapsed"]
+    assert [float(line[2]) for line in lines] == returns.tolist()
     assert list(values(api, run).values()) == returns.tolist()
     page = api.get(f"/runs/{run}/series?limit=15000").json()
     assert list(values(api, run, cursor=page["next_cursor"])) == steps[15_000:].tolist()
