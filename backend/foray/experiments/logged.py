@@ -1,8 +1,8 @@
 """Runs that are trained elsewhere: opening, logging and finishing them."""
 
+from collections import defaultdict
 from dataclasses import replace
 from datetime import timedelta
-from operator import itemgetter
 from typing import get_args
 
 import numpy as np
@@ -16,12 +16,13 @@ from foray.experiments.logged_schemas import (
     Log,
     Logged,
     LoggedEpisode,
+    LoggedMetric,
     Opened,
     Opening,
     Position,
 )
 from foray.experiments.records import open_experiment
-from foray.records import Episodes, Metric, Phase, Points, RunRecord
+from foray.records import Episodes, Phase, Points, RunRecord
 from foray.runs.points import add_points, drop_points_after
 from foray.runs.records import get_run, run_columns
 from foray.runs.schemas import RunOut
@@ -60,12 +61,7 @@ def log(session: Session, run_id: int, request: Log, lease: float) -> Logged:
     run = _held_run(session, run_id, request.attempt)
     if _lapsed(run):
         _set_running(run)
-    by_phase: dict[Phase, list[LoggedEpisode]] = {}
-    for episode in request.episodes:
-        by_phase.setdefault(episode.get("phase", "train"), []).append(episode)
-    episodes = {phase: _columns(given) for phase, given in by_phase.items()}
-    metrics = Points.by_name(Metric(m["name"], m["step"], m["value"]) for m in request.metrics)
-    _add(session, run, episodes, metrics)
+    _add(session, run, _episodes(request.episodes), _metrics(request.metrics))
     seconds = _extend_lease(session, run, lease, request.heartbeat)
     return Logged(status=run.status, step=run.step, episodes=run.episodes, lease_seconds=seconds)
 
@@ -159,15 +155,33 @@ def _position(session: Session, run: Run, phase: Phase) -> Position:
     return Position(next_index=last[0] + 1, step=last.step, elapsed=last.elapsed or 0.0)
 
 
-def _columns(given: list[LoggedEpisode]) -> Episodes:
-    rows = sorted({row["index"]: row for row in given}.values(), key=itemgetter("index"))
-    return Episodes(
-        np.array([row["index"] for row in rows], np.int64),
-        np.array([row["step"] for row in rows], np.int64),
-        np.array([row["return"] for row in rows], np.float64),
-        np.array([row.get("length") for row in rows], np.float64),
-        np.array([row.get("elapsed") for row in rows], np.float64),
-    )
+def _episodes(given: list[LoggedEpisode]) -> dict[Phase, Episodes]:
+    by_phase: dict[Phase, list[LoggedEpisode]] = defaultdict(list)
+    for row in given:
+        by_phase[row.get("phase", "train")].append(row)
+    return {
+        phase: Episodes(
+            np.array([row["index"] for row in rows], np.int64),
+            np.array([row["step"] for row in rows], np.int64),
+            np.array([row["return"] for row in rows], np.float64),
+            np.array([row.get("length") for row in rows], np.float64),
+            np.array([row.get("elapsed") for row in rows], np.float64),
+        )
+        for phase, rows in by_phase.items()
+    }
+
+
+def _metrics(given: list[LoggedMetric]) -> dict[str, Points]:
+    by_name: dict[str, list[LoggedMetric]] = defaultdict(list)
+    for row in given:
+        by_name[row["name"]].append(row)
+    return {
+        name: Points(
+            np.array([row["step"] for row in rows], np.int64),
+            np.array([row["value"] for row in rows], np.float64),
+        )
+        for name, rows in by_name.items()
+    }
 
 
 def _add(

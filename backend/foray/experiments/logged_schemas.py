@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal, NotRequired
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, with_config
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, with_config
 from typing_extensions import TypedDict
 
 from foray.records import Phase, RunInfo, Status
 from foray.runs.schemas import BudgetRequest, RunOut
 from foray.schemas import (
+    MAX_NAME_LENGTH,
     Count,
     Name,
     Notes,
@@ -24,6 +25,12 @@ MAX_BATCH = 10_000
 MAX_RETURN = 1e100
 """Small enough that sums and squares of returns stay finite."""
 
+MetricName = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00-\x1f\x7f]+$"
+    ),
+]
 Ending = Literal["succeeded", "failed", "cancelled"]
 Heartbeat = Annotated[
     bool,
@@ -63,19 +70,13 @@ class Opening(BudgetRequest):
         return RunInfo(**given, source="logged", status="running")
 
 
-def _summable(value: float) -> float:
-    if not abs(value) <= MAX_RETURN:
-        raise ValueError(f"must be finite, and within ±{MAX_RETURN:g}")
-    return value
-
-
-# Points are dicts, which validate several times faster than models.
+# Points are dicts, and their checks call no Python, which makes them several times faster.
 LoggedEpisode = TypedDict(
     "LoggedEpisode",
     {
         "index": Annotated[Step, Field(description="Counts from 0 within its phase.")],
         "step": Annotated[Step, Field(description="The training step at which it ended.")],
-        "return": Annotated[float, AfterValidator(_summable)],
+        "return": Annotated[float, Field(allow_inf_nan=False)],
         "length": NotRequired[Step | None],
         "elapsed": NotRequired[Annotated[float, Field(ge=0, le=1e12)] | None],
         "phase": NotRequired[Phase],
@@ -86,7 +87,7 @@ with_config(ConfigDict(extra="forbid"))(LoggedEpisode)
 
 @with_config(ConfigDict(extra="forbid"))
 class LoggedMetric(TypedDict):
-    name: Name
+    name: MetricName
     step: Step
     value: Number
 

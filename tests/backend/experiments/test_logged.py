@@ -79,6 +79,17 @@ def test_key_reopens_the_run_and_fences_its_earlier_writer(api):
 
 
 @only_sqlite
+def test_points_may_come_in_any_order_and_a_steps_last_value_wins(api):
+    run = start(api)
+    values = [{"name": "loss", "step": step, "value": v} for step, v in ((2, 1), (1, 2), (2, 3))]
+    log(api, run, episodes=episodes(30, first=2), metrics=values).raise_for_status()
+    log(api, run, episodes=episodes(10, 20)[::-1] * 2).raise_for_status()
+    assert stored_steps(api, run) == [10, 20, 30]
+    items = api.get(f"/runs/{run['id']}/series", params={"metric": "loss"}).json()["items"]
+    assert items == [{"step": 1, "value": 2}, {"step": 2, "value": 3}]
+
+
+@only_sqlite
 def test_key_of_a_different_run_is_refused(api):
     start(api, key="job-7")
     answer = api.post("/runs", json=OPENING | {"key": "job-7", "seed": 2, "from_step": 0})
@@ -127,7 +138,8 @@ def test_log_revives_a_run_that_silence_failed_but_not_one_that_ended(api, db):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ({"episodes": [{"index": 0, "step": 1, "return": "NaN"}]}, "episodes[0].return: must be"),
+        ({"episodes": [{"index": 0, "step": 1, "return": "NaN"}]}, "episodes[0].return"),
+        ({"episodes": [{"index": 0, "step": 1, "return": 1e300}]}, "return"),
         ({"episodes": [{"step": 1, "return": 1}]}, "episodes[0].index"),
         ({"episodes": episodes(20, 10)}, "steps must not fall"),
         ({"episodes": episodes(*range(MAX_BATCH + 1))}, "at most 10000"),
