@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from foray.client import Client
     from foray.experiments.schemas import Launched
 
-RunIds = Annotated[list[int] | None, typer.Argument(metavar="[RUN]...", min=0, help="Runs' ids.")]
+RunIds = Annotated[list[int] | None, typer.Argument(metavar="RUN", min=0, help="Runs' ids.")]
 WholeExperiment = Annotated[
     str | None,
     typer.Option("--experiment", "-e", metavar="ID_OR_NAME", help="All runs of this experiment."),
@@ -33,7 +33,7 @@ def launch(
     source: Annotated[
         str | None,
         typer.Argument(
-            metavar="[FILE_OR_STUDY]",
+            metavar="FILE_OR_STUDY",
             help="A YAML or JSON file, or a study's name. With neither, the studies are listed.",
         ),
     ] = None,

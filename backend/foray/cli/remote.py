@@ -1,11 +1,13 @@
 """The commands that talk to a server, through the client."""
 
+from collections.abc import Callable
+
 import typer
 
 from foray.cli import launching, reports, transfers
 
 commands = typer.Typer()
-for name, command in {
+_BY_NAME: dict[str, Callable[..., None]] = {
     "launch": launching.launch,
     "runs": reports.runs,
     "compare": reports.compare,
@@ -13,5 +15,6 @@ for name, command in {
     "resume": launching.resume,
     "import": transfers.import_files,
     "export": transfers.export,
-}.items():
+}
+for name, command in _BY_NAME.items():
     commands.command(name, rich_help_panel="With a server at FORAY_URL")(command)

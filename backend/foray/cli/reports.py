@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from foray.cli.options import AsJson, connect, experiment_of
-from foray.cli.terminal import print_document, print_json, print_table, remark, say
+from foray.cli.terminal import fits, print_document, print_json, print_table, remark, say
 from foray.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
-    from foray.client import Comparison
     from foray.comparisons.schemas import Table
 
 
@@ -19,7 +18,7 @@ def _filter(text: str) -> Any:
 
 Experiments = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[EXPERIMENT]...", help="Ids or names. By default all."),
+    typer.Argument(metavar="EXPERIMENT", help="Ids or names. By default all."),
 ]
 Algorithms = Annotated[list[str] | None, _filter("Such as bdqn.")]
 Environments = Annotated[list[str] | None, _filter("Such as Pong.")]
@@ -28,6 +27,7 @@ Statuses = Annotated[list[str] | None, _filter("queued, running, succeeded, fail
 Tags = Annotated[list[str] | None, _filter("A tag that runs must have.")]
 Params = Annotated[list[str] | None, _filter("A test such as 'learning_rate>=1e-4'.")]
 PerTask = list[str] | None
+_NOT_QUERY = ("experiments", "format", "aggregates", "as_json")
 
 
 def runs(
@@ -132,45 +132,38 @@ def compare(
         return
     if not comparison.rows:
         raise NotFound("no run matches, so there is nothing to compare")
-    tables = [aggregates_table(comparison)] if aggregates else [rows_table(comparison)]
+    tabulate = aggregates_table if aggregates else rows_table
     if format:
-        print_document(render(tables[0], format))
-    else:
-        if not aggregates and len(comparison.tasks) > 1:
-            tables.append(aggregates_table(comparison))
-        for table in tables:
-            _print_figures(table)
-    _print_remarks(comparison)
-
-
-_NOT_QUERY = ("experiments", "format", "aggregates", "as_json")
+        print_document(render(tabulate(comparison, every_column=format == "csv"), format))
+        for warning in comparison.warnings:
+            remark(f"Warning: {warning.message}")
+        return
+    tables = [tabulate(comparison)]
+    if not aggregates and len(comparison.tasks) > 1:
+        tables.append(aggregates_table(comparison))
+    for table in tables:
+        _print_figures(table)
+    notes = [note for table in (rows_table(comparison), *tables) for note in table.notes]
+    for note in dict.fromkeys(notes):
+        say(note)
 
 
 def _print_figures(table: "Table") -> None:
-    """Columns with nothing in them are left out, since a terminal is narrow."""
+    """What is too wide for the terminal goes on in a further table, under the same row names."""
     from foray.comparisons.formats import show
 
-    kept = [i for i, _ in enumerate(table.columns) if any(row[i] is not None for row in table.rows)]
+    columns = [
+        [column.name, *(show(row[place], column.kind) for row in table.rows)]
+        for place, column in enumerate(table.columns)
+    ]
+    names = sum(column.key in ("task", "label") for column in table.columns)
+    parts = [columns[: names + 1]]
+    for column in columns[names + 1 :]:
+        if not fits([*parts[-1], column]):
+            parts.append(columns[:names])
+        parts[-1].append(column)
     say(table.title)
-    print_table(
-        [table.columns[i].name for i in kept],
-        ([show(row[i], table.columns[i].kind) for i in kept] for row in table.rows),
-        right=[column.name for column in table.columns if column.kind != "text"],
-    )
-    say("")
-
-
-def _print_remarks(comparison: "Comparison") -> None:
-    about: dict[str, list[str]] = {}
-    for subject, notes in [
-        *((task.task, task.notes) for task in comparison.tasks),
-        *((f"{row.label} on {row.task}", row.notes) for row in comparison.rows),
-        *((row.label, row.notes) for row in comparison.aggregates if len(comparison.tasks) > 1),
-    ]:
-        for note in notes:
-            about.setdefault(note.message, []).append(subject)
-    for message, subjects in about.items():
-        more = f" and {len(subjects) - 3} more" * (len(subjects) > 3)
-        remark(f"Note ({'; '.join(subjects[:3])}{more}): {message}")
-    for warning in comparison.warnings:
-        remark(f"Warning: {warning.message}")
+    for part in parts:
+        header, *rows = zip(*part, strict=True)
+        print_table(header, rows, right=header[names:])
+        say("")

@@ -2,12 +2,14 @@
 
 import json
 import re
+import shutil
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import typer
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -51,7 +53,16 @@ def print_table(
         table.add_column(Text(harmless(name)), justify=side, overflow="fold")
     for row in rows:
         table.add_row(*(Text("–" if cell is None else harmless(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _UNBOUNDED).print(table)
+    Console(width=_width()).print(table)
+
+
+def fits(columns: Iterable[Iterable[str]]) -> bool:
+    """Whether a table of these columns needs no wrapping."""
+    return sum(max(map(cell_len, column)) + 2 for column in columns) <= _width()
+
+
+def _width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNBOUNDED
 
 
 def counted(count: int, noun: str) -> str:

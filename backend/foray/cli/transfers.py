@@ -25,7 +25,7 @@ def _override(text: str) -> Any:
 
 
 def import_files(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or zips.")],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Files, folders or zips.")],
     experiment: Annotated[
         str | None,
         typer.Option("--experiment", "-e", metavar="NAME", help="The experiment to fill or make."),

@@ -26,7 +26,10 @@ def watch(client: Client, experiment_id: int, run_ids: list[int]) -> list[RunOut
         remark(f"The runs go on. To stop them: foray cancel --experiment {experiment_id}")
         raise typer.Exit(_INTERRUPTED) from None
     chunks = (run_ids[i : i + _IDS_A_REQUEST] for i in range(0, len(run_ids), _IDS_A_REQUEST))
-    return [run for chunk in chunks for run in client.runs(id=chunk)]
+    runs = [run for chunk in chunks for run in client.runs(id=chunk)]
+    # Runs that were resumed by id may belong to several experiments.
+    unfinished = next((run for run in runs if run.status in ("queued", "running")), None)
+    return watch(client, unfinished.experiment_id, run_ids) if unfinished else runs
 
 
 def exit_unless_succeeded(runs: Collection[RunOut], expected: int) -> None:

@@ -41,7 +41,16 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-_Loader.add_constructor(_YAML + "int", lambda loader, node: int(node.value.replace("_", "")))
+def _whole_number(loader: _Loader, node: Any) -> int:
+    mark = node.start_mark
+    # In a list, `1,000` would be two numbers, and so would `0,001`.
+    if re.fullmatch(r"\d,0\d", mark.buffer[max(mark.pointer - 2, 0) : mark.pointer + 2]):
+        problem = "write numbers with no comma in them, such as 1000 or 0.001"
+        raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+    return int(node.value.replace("_", ""))
+
+
+_Loader.add_constructor(_YAML + "int", _whole_number)
 
 
 def read_launch(path: Path) -> dict[str, Any]:
@@ -56,9 +65,7 @@ def read_launch(path: Path) -> dict[str, Any]:
         launch = _parse(content)
         _check_size(launch)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise InvalidInput(f"{path}{line}: {cause}") from None
+        raise InvalidInput(f"{path}: {_explain(error)}") from None
     except yaml.reader.ReaderError as error:
         raise InvalidInput(f"{path} is not UTF-8 text, at byte {error.position}") from None
     except RecursionError:
@@ -86,6 +93,16 @@ def _parse(content: bytes) -> Any:
         return json.loads(content, object_pairs_hook=_unique)
     except (json.JSONDecodeError, UnicodeDecodeError):
         return yaml.load(content, _Loader)
+
+
+def _explain(error: yaml.MarkedYAMLError) -> str:
+    """The cause often lies in the line before, and may be a tab or space that does not show."""
+    cause = ", ".join(filter(None, (error.context, error.problem)))
+    mark = error.problem_mark
+    if mark is None or mark.buffer is None:
+        return cause
+    lines = mark.buffer.rstrip("\0").splitlines()[max(mark.line - 1, 0) : mark.line + 1]
+    return f"line {mark.line + 1}: {cause}, near {' and '.join(repr(line[:60]) for line in lines)}"
 
 
 def _unique(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

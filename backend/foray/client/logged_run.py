@@ -23,9 +23,9 @@ from foray.client.connection import Connection
 from foray.client.courier import Courier
 from foray.client.destinations import Folder, Server, Standing
 from foray.errors import ForayError, InvalidInput, unknown
-from foray.experiments.logged_schemas import MAX_RETURN, Ending, Opening
+from foray.experiments.logged_schemas import MAX_RETURN, Ending, MetricName, Opening
 from foray.records import Episode, Metric, Phase, RunInfo
-from foray.schemas import MAX_NAME_LENGTH, MAX_NOTES_LENGTH, MAX_STEP, Name
+from foray.schemas import MAX_NAME_LENGTH, MAX_NOTES_LENGTH, MAX_STEP
 
 if TYPE_CHECKING:
     from gymnasium import Env
@@ -38,7 +38,7 @@ _ONE_PROCESS = (
     "a run logs only from the process that started it. "
     "Wrap the vector environment, not the environments inside it"
 )
-_NAME: TypeAdapter[str] = TypeAdapter(Name)
+_NAME: TypeAdapter[str] = TypeAdapter(MetricName)
 
 
 class _Info(RunInfo):

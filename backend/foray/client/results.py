@@ -47,12 +47,10 @@ class Curves(schemas.Curves):
 
 
 def read_points(content: bytes) -> "DataFrame":
-    """The server's CSV of episodes or metrics, with every number as it was stored."""
+    """The server's CSV of episodes or metrics."""
     import pandas
 
-    return pandas.read_csv(
-        io.BytesIO(content), converters={"name": restore_cell}, float_precision="round_trip"
-    )
+    return pandas.read_csv(io.BytesIO(content), converters={"name": restore_cell})
 
 
 _PARTS: dict[Any, dict[str, str]] = {
