@@ -1,6 +1,6 @@
 """Normalised scores across tasks, drawn as in Agarwal et al. (2021)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from foray.comparisons.formats import show
 from foray.comparisons.schemas import Comparison, Estimate, Profiles, Progress
@@ -17,6 +17,7 @@ from foray_frontend.figures.charts import (
     plain,
     rule,
     scatter,
+    width_beside,
 )
 from foray_frontend.figures.palette import Styles
 
@@ -35,7 +36,8 @@ def estimates(report: Comparison, styles: Styles) -> Chart:
     for name, title in _FIGURES.items():
         values = {a.label: estimate for a in scored if (estimate := getattr(a, name))}
         panels.append(_intervals(title, values, styles, axis("Normalised score")))
-    return Chart(panels, notes=_tasks(scored[0].normalised_tasks))
+    notes = [f"Tasks: {', '.join(scored[0].normalised_tasks)}."]
+    return Chart(panels, notes=notes, panel_width=width_beside(a.label for a in scored))
 
 
 def improvement(report: Comparison, styles: Styles) -> Chart:
@@ -81,7 +83,3 @@ def profiles(report: Profiles, styles: Styles) -> Chart:
     frame = layout(axis("Normalised score τ"), y)
     panel = Panel("", banded(report.items, styles, "%{y:.0%}"), frame)
     return Chart([panel], legend(styles, (trace.label for trace in report.items)))
-
-
-def _tasks(tasks: Sequence[str]) -> list[str]:
-    return [f"Tasks: {', '.join(tasks)}."]

@@ -1,10 +1,12 @@
 """AuPPr across tasks, as the horizon grows, and as the two areas behind one number."""
 
 import math
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
 from foray.comparisons.formats import show
 from foray.comparisons.schemas import Area, Areas, Comparison, Estimate, Progress, Row, Trace
+from foray.comparisons.wording import listed
 from foray_frontend.figures.charts import (
     AXIS_TITLES,
     Chart,
@@ -20,6 +22,7 @@ from foray_frontend.figures.charts import (
     plain,
     rule,
     scatter,
+    width_beside,
 )
 from foray_frontend.figures.palette import GREY, Style, Styles
 
@@ -52,7 +55,8 @@ def bars(report: Comparison, styles: Styles) -> Chart:
         panels.append(Panel(title, _bars(own, styles, 10 ** x["range"][0]), frame))
     drawn = {(row.task, row.label) for row, _ in ratios}
     left = [f"{row.label} on {row.task}" for row in rivals if (row.task, row.label) not in drawn]
-    return Chart(panels, notes=[f"No positive AuPPr for {', '.join(left)}."] if left else [])
+    notes = [f"No positive AuPPr for {listed(left)}. The table says why."] if left else []
+    return Chart(panels, notes=notes, panel_width=width_beside(tasks if per_agent else labels))
 
 
 def _bars(ratios: Sequence[tuple[Row, Estimate]], styles: Styles, edge: float) -> list[Json]:
@@ -85,9 +89,11 @@ def _ratio_axis(title: str, values: Iterable[float | None]) -> Json:
     logs = [0, *(math.log10(value) for value in values if value and value > 0)]
     low, high = min(logs), max(logs)
     pad = max(0.04 * (high - low), 0.01)
-    if high - low < 0.5:
+    if high - low < 0.35:
         step = 0.05 if high - low < 0.1 else 0.1 if high - low < 0.2 else 0.25
         ticks = [step * n for n in range(1, 40)]
+    elif high - low < 0.7:
+        ticks = [0.25, 0.33, 0.5, 0.75, 1, 1.5, 2, 3, 4]
     elif high - low < 1.9:
         ticks = [2.0**n for n in range(-6, 7)]
     else:
@@ -122,12 +128,19 @@ def heat_map(report: Comparison) -> Chart:
         "textfont": {"color": "currentColor", "size": 11},
         "hovertemplate": "%{hovertext}<extra></extra>",
         "hoverongaps": False,
-        "zmin": -2, "zmax": 2, "colorscale": _BELOW_AND_ABOVE, "showscale": False,
-        "xgap": 2, "ygap": 2,
+        "zmin": -2,
+        "zmax": 2,
+        "colorscale": _BELOW_AND_ABOVE,
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
     }
-    x = names_axis(across, side="top", range=[-0.5, len(across) - 0.5])
+    wrapped = [
+        "<br>".join(map(plain, textwrap.wrap(name, 14, break_long_words=False))) for name in across
+    ]
+    x = names_axis(across, side="top", range=[-0.5, len(across) - 0.5], ticktext=wrapped, ticks="")
     margin = {"l": 46, "r": 10, "t": 24, "b": 4}
-    frame = layout(x, names_axis(down), height=80 + 22 * len(down), margin=margin)
+    frame = layout(x, names_axis(down, ticks=""), height=80 + 22 * len(down), margin=margin)
     return Chart([Panel("", [heat], frame)])
 
 
@@ -182,7 +195,7 @@ def areas(report: Areas, comparison: Comparison, styles: Styles, task_name: str)
     if task.horizon_run_id:
         ends += f", where run {task.horizon_run_id} ({task.horizon_label}) ends"
     notes = [f"Areas start at a floor of {show(floor, 'number')} and stop at {ends}."]
-    return Chart(panels, legend(styles, [base.label, *own]), notes)
+    return Chart(panels, legend(styles, [base.label, *own]), notes, panel_width=340)
 
 
 def _shade(area: Area, floor: float, style: Style) -> Json:

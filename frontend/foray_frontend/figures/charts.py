@@ -21,7 +21,7 @@ AXIS_TITLES = {
     "time": "Wall time (seconds)",
     "share": "Share of each task's horizon",
 }
-_LONGEST_TICK = 30
+_LONGEST_TICK = 40
 
 
 @dataclass
@@ -41,6 +41,8 @@ class Chart:
     panels: list[Panel] = field(default_factory=list)
     legend: list[Json] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    panel_width: int = 252
+    """The narrowest that a panel should be, in pixels."""
 
 
 def legend(styles: Styles, labels: Iterable[str]) -> list[Json]:
@@ -94,6 +96,11 @@ def names_axis(names: Sequence[str], **more: Any) -> Json:
     return axis(**{**ticks, **fixed, "showline": False, **more})
 
 
+def width_beside(names: Iterable[str]) -> int:
+    """A panel's width that leaves a plot room beside a `names_axis`."""
+    return 250 + 6 * min(max(map(len, names)), _LONGEST_TICK)
+
+
 def layout(x: Json, y: Json, **more: Any) -> Json:
     return {
         "xaxis": x,
@@ -108,16 +115,17 @@ def layout(x: Json, y: Json, **more: Any) -> Json:
     }
 
 
-def rule(along: str, at: float, text: str = "") -> Json:
+def rule(along: str, at: float) -> Json:
     """A reference line across the panel, at a value of the axis `along`."""
     across = "y" if along == "x" else "x"
-    font = {"size": 10, "color": GREY}
     return {
         "type": "line",
-        f"{along}0": at, f"{along}1": at, f"{across}0": 0, f"{across}1": 1,
+        f"{along}0": at,
+        f"{along}1": at,
+        f"{across}0": 0,
+        f"{across}1": 1,
         f"{across}ref": "paper",
         "line": {"color": GREY, "width": 1, "dash": "dot"},
-        "label": {"text": text, "textposition": "start", "xanchor": "left", "font": font},
     }
 
 
@@ -153,8 +161,8 @@ def line(label: str, style: Style, x: Any, y: Any, *, says: str = "%{y:,.4~r}") 
     return trace
 
 
-def band(label: str, style: Style, x: Any, low: Any, high: Any) -> list[Json]:
-    """One outline per stretch that has an interval: Plotly would fill across the gaps."""
+def band(label: str, style: Style, x: Any, low: Any, high: Any, crowd: int = 1) -> list[Json]:
+    """An outline for each stretch that has an interval. It is fainter in a `crowd` of bands."""
     x, low, high = numbers(x), numbers(low), numbers(high)
     known = np.flatnonzero(np.isfinite(low) & np.isfinite(high))
     if not known.size:
@@ -162,11 +170,12 @@ def band(label: str, style: Style, x: Any, low: Any, high: Any) -> list[Json]:
     stretches = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
     xs = np.concatenate([np.r_[x[at], x[at][::-1], np.nan] for at in stretches])
     ys = np.concatenate([np.r_[low[at], high[at][::-1], np.nan] for at in stretches])
-    look = {"fill": "toself", "fillcolor": style.tint(0.15), "line": {"width": 0}}
+    look = {"fill": "toself", "fillcolor": style.tint(min(0.16, 0.9 / crowd)), "line": {"width": 0}}
     return [scatter(label, "band", xs, ys, **look)]
 
 
 def banded(traces: Sequence[Trace], styles: Styles, says: str) -> list[Json]:
     """All bands lie under all lines."""
-    bands = [b for t in traces for b in band(t.label, styles[t.label], t.x, t.low, t.high)]
+    crowd = len(traces)
+    bands = [b for t in traces for b in band(t.label, styles[t.label], t.x, t.low, t.high, crowd)]
     return bands + [line(t.label, styles[t.label], t.x, t.value, says=says) for t in traces]

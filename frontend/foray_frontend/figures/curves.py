@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from foray.comparisons.schemas import Curve, Curves, TaskOut
+from foray.comparisons.wording import gathered, listed
 from foray.records import Points
 from foray_frontend.figures.charts import (
     AXIS_TITLES,
@@ -18,13 +19,14 @@ from foray_frontend.figures.charts import (
     line,
     metric_title,
     pen,
-    rule,
     scatter,
 )
-from foray_frontend.figures.palette import Style, Styles, styles_of
+from foray_frontend.figures.palette import GREY, Style, Styles, styles_of
 from foray_frontend.formats import plural
 
 LEVELS = {"human": "Human", "random": "Random", "ddqn_plus": "DDQN⁺", "optimal": "Optimal"}
+_LEVEL_STYLES = {f"{name} level": Style(GREY, at + 1) for at, name in enumerate(LEVELS.values())}
+_SAID_OTHERWISE = {"no_data", "provisional"}
 _BANDS = {
     "ci": "a 95% interval (Student's t)",
     "std": "±1 standard deviation",
@@ -38,17 +40,19 @@ def learning_curves(report: Curves, styles: Styles, *, log: bool, levels: Collec
     for task in report.tasks:
         if curves := [curve for curve in drawn if curve.task == task.task]:
             x, y = axis(AXIS_TITLES[curves[0].axis]), axis(metric_title(report.metric), log=log)
-            shapes = _levels(task, levels, log) if report.metric == "return" else []
-            figure = _traces(curves, styles), layout(x, y, shapes=shapes)
+            data = _levels(task, levels, curves) if report.metric == "return" else []
+            figure = data + _traces(curves, styles), layout(x, y)
             panels.append(Panel(task.task, *figure, _seeds(curves), task.task, refines=True))
-    return Chart(panels, legend(styles, (curve.label for curve in drawn)), _notes(report, drawn))
+    shown = {trace["legendgroup"] for panel in panels for trace in panel.data}
+    keys = legend(styles, shown) + legend(_LEVEL_STYLES, shown)
+    return Chart(panels, keys, _notes(report, drawn))
 
 
 def _traces(curves: Sequence[Curve], styles: Styles) -> list[Json]:
     bands, runs, means = [], [], []
     for curve in curves:
         label, style = curve.label, styles[curve.label]
-        bands += band(label, style, curve.x, curve.low, curve.high)
+        bands += band(label, style, curve.x, curve.low, curve.high, len(curves))
         for run in curve.runs:
             thin = {"line": pen(style, 0.7), "opacity": 0.55, "hoverinfo": "all"}
             says = f"<b>%{{fullData.name}}</b>, run {run.run_id}<br>%{{y:,.4~r}} at %{{x}}"
@@ -59,14 +63,15 @@ def _traces(curves: Sequence[Curve], styles: Styles) -> list[Json]:
     return bands + runs + means
 
 
-def _levels(task: TaskOut, wanted: Collection[str], log: bool) -> list[Json]:
-    known = {LEVELS[name]: getattr(task.levels, name) for name in LEVELS if name in wanted}
-    shown = [(at, name) for name, at in known.items() if at is not None and (at > 0 or not log)]
-    rules = [rule("y", at, name) for at, name in sorted(shown)]
-    # Neighbouring levels are named at opposite ends, so that close ones stay legible.
-    for other in rules[1::2]:
-        other["label"] |= {"textposition": "end", "xanchor": "right"}
-    return rules
+def _levels(task: TaskOut, wanted: Collection[str], curves: Sequence[Curve]) -> list[Json]:
+    ends = [min(curve.x[0] for curve in curves), max(curve.x[-1] for curve in curves)]
+    traces = []
+    for name in wanted:
+        if (level := getattr(task.levels, name)) is not None:
+            label = f"{LEVELS[name]} level"
+            trace = line(label, _LEVEL_STYLES[label], ends, [level, level])
+            traces.append({**trace, "line": pen(_LEVEL_STYLES[label], 1.3)})
+    return traces
 
 
 def _seeds(curves: Sequence[Curve]) -> str:
@@ -77,7 +82,13 @@ def _seeds(curves: Sequence[Curve]) -> str:
 
 
 def _notes(report: Curves, drawn: Sequence[Curve]) -> list[str]:
-    notes = list(dict.fromkeys(note.message for curve in report.items for note in curve.notes))
+    said = gathered(
+        (f"{curve.label} on {curve.task}", note)
+        for curve in report.items
+        for note in curve.notes
+        if note.code not in _SAID_OTHERWISE
+    )
+    notes = [f"{note.message}." for note in said]
     if not drawn:
         missing = "an episode" if report.metric == "return" else f"a value of {report.metric}"
         return notes or [f"No run has recorded {missing} yet. Curves appear as soon as one does."]
@@ -88,7 +99,7 @@ def _notes(report: Curves, drawn: Sequence[Curve]) -> list[str]:
         how += f", and its band is {_BANDS[report.band]}"
     waiting = [task.task for task in report.tasks if all(c.task != task.task for c in drawn)]
     if waiting:
-        notes.append(f"Nothing to draw yet for {', '.join(waiting)}.")
+        notes.append(f"Nothing to draw yet for {listed(waiting)}.")
     return [f"{how}. Drag to zoom, and double-click to zoom out.", *notes]
 
 

@@ -9,8 +9,10 @@ from sqlalchemy.orm import Session
 
 from foray.runs.tables import Run
 
-# Okabe and Ito's colour-blind-safe hues, less black and yellow, which each vanish in one theme.
-COLOURS = ["#0a7ac2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8655c9", "#8c8c7a"]
+# Okabe and Ito's colour-blind-safe hues, less black and yellow, which each vanish in one theme,
+# and two spares for crowded figures.
+_SPARES = ["#8655c9", "#8c8c7a"]
+COLOURS = ["#0a7ac2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", *_SPARES]
 GREY = "#868e98"
 _DASHES = [(), (7, 4), (2, 3), (9, 3, 2, 3), (14, 4), (5, 3, 2, 3, 2, 3)]
 _SYMBOLS = ["circle", "diamond", "square", "triangle-up", "x", "star"]
@@ -52,7 +54,8 @@ def agent_colours(session: Session) -> dict[str, str]:
         here = Counter(colours[label] for label in labels if label in colours)
         for label in labels:
             if label not in colours:
-                colour = colours[label] = min(COLOURS, key=lambda c: (here[c], everywhere[c]))
+                colour = min(COLOURS, key=lambda c: (here[c], c in _SPARES, everywhere[c]))
+                colours[label] = colour
                 here[colour] += 1
                 everywhere[colour] += 1
     return colours

@@ -34,16 +34,23 @@ def sensitivity(report: Sensitivity, styles: Styles, by_score: bool) -> Chart:
         x, places = _values_axis(parameter, [value for sweep in own for value in sweep.values])
         data = [trace for sweep in own for trace in _traces(sweep, places, styles, by_score)]
         panels.append(Panel(f"{task}: {parameter}", data, layout(x, y)))
-    notes = [] if panels else ["No result varies with a parameter yet."]
+    notes = (
+        []
+        if panels
+        else ["Nothing to draw yet. A parameter of the tasks shows only when it is chosen above."]
+    )
     return Chart(panels, legend(styles, (sweep.algorithm for sweep in report.items)), notes)
 
 
 def _values_axis(parameter: str, values: Sequence[Any]) -> tuple[Json, dict[str, float]]:
-    """The axis, and each value's place on it: on a log scale if they span one, else evenly."""
+    """The axis, and each value's place on it. What is not a number is spaced evenly."""
     numeric = all(type(value) in (int, float) for value in values)
     names = {spell(value): value for value in (sorted(values) if numeric else values)}
-    log = numeric and min(values) > 0 and max(values) >= 8 * min(values)
-    places = names if log else {name: at for at, name in enumerate(names)}
+    wide = numeric and max(values) >= 8 * min((value for value in values if value), default=0)
+    log = wide and min(values) > 0
+    # A log scale has no place for 0, and on a linear one the small values would huddle.
+    to_scale = log or (numeric and not wide)
+    places = names if to_scale else {name: at for at, name in enumerate(names)}
     ticks = {"tickvals": list(places.values()), "ticktext": [plain(name) for name in places]}
     return axis(parameter, log=log, **ticks), places
 

@@ -44,9 +44,8 @@
 
   async function compose(chart) {
     const panels = [...chart.panels.values()];
-    const count = panels.length;
-    const columns = count <= 4 ? count : count <= 6 || count === 9 ? 3 : count % 5 ? 4 : 5;
-    const [panelWidth, panelHeight] = count === 1 ? [760, 400] : [360, 260];
+    const columns = chart.columnsIn(1400);
+    const [panelWidth, panelHeight] = panels.length === 1 ? [760, 400] : [chart.panelWidth + 90, 260];
     const width = columns * panelWidth + 2 * MARGIN;
     const svg = addSvg(null, "svg");
     addSvg(svg, "rect", { width: "100%", height: "100%", fill: "#fff" });
@@ -55,8 +54,11 @@
     for (const [index, panel] of panels.entries()) {
       if (index % columns === 0) top = bottom;
       const x = MARGIN + (index % columns) * panelWidth;
-      const heading = { x: x + panelWidth / 2, y: top + 18, "text-anchor": "middle" };
-      write(svg, panel.figure.title, { ...heading, "font-weight": "bold" });
+      const { title, note } = panel.figure;
+      write(svg, title, { x: x + 4, y: top + 18, "font-weight": "bold" });
+      if (ruler.measureText(title + note).width < panelWidth - 24) {
+        write(svg, note, { x: x + panelWidth - 10, y: top + 18, "text-anchor": "end", "font-size": 11 });
+      }
       const drawing = await drawPanel(panel, panelWidth, panelHeight);
       addSvg(svg, "g", { transform: `translate(${x} ${top + LINE})` }).append(drawing);
       bottom = Math.max(bottom, top + LINE + Number(drawing.getAttribute("height")));

@@ -4,6 +4,7 @@
 
 window.forayPlots = (() => {
   const CONFIG = { displayModeBar: false, doubleClick: "autosize", showTips: false };
+  const GAP = 14;
   const packed = JSON.parse(document.getElementById("packed-charts")?.textContent ?? "null");
   const charts = new Map();
   const panels = new WeakMap();
@@ -63,7 +64,7 @@ window.forayPlots = (() => {
   }
 
   function addSwatch(parent, { colour, dashes }, x, y) {
-    const pen = { stroke: colour, "stroke-width": 3, "stroke-dasharray": dashes.join(" ") };
+    const pen = { stroke: colour, "stroke-width": dashes.length ? 2 : 3, "stroke-dasharray": dashes.join(" ") };
     addSvg(parent, "line", { x1: x, x2: x + 24, y1: y, y2: y, ...pen });
   }
 
@@ -200,7 +201,8 @@ window.forayPlots = (() => {
       if (!this.source.busy) this.element.ariaBusy = "false";
     }
 
-    show(url, { legend, panels: figures, notes }) {
+    show(url, { legend, panels: figures, notes, panel_width }) {
+      this.panelWidth = panel_width;
       const anew = url !== this.url;
       this.url = url;
       if (JSON.stringify(legend) !== JSON.stringify(this.legend)) {
@@ -213,10 +215,21 @@ window.forayPlots = (() => {
       this.panels = new Map(figures.map(({ title }) => [title, before.get(title) ?? new Panel(this)]));
       for (const [title, panel] of before) if (!this.panels.has(title)) panel.remove();
       this.element.dataset.panels = figures.length;
+      this.arrange();
       [...this.panels.values()].forEach(({ element }, at) => {
         if (this.grid.children[at] !== element) this.grid.insertBefore(element, this.grid.children[at]);
       });
       for (const figure of figures) this.panels.get(figure.title).show(figure, anew);
+    }
+
+    // As few rows as fit, filled evenly: four panels stand two by two, not three and one.
+    columnsIn(width) {
+      const fit = Math.max(1, Math.floor((width + GAP) / (this.panelWidth + GAP)));
+      return Math.ceil(this.panels.size / Math.ceil(this.panels.size / fit)) || 1;
+    }
+
+    arrange() {
+      this.grid.style.setProperty("--columns", this.columnsIn(this.grid.clientWidth));
     }
 
     key(entry) {
@@ -258,7 +271,12 @@ window.forayPlots = (() => {
   );
   const sizes = new ResizeObserver((entries) => {
     for (const { target } of entries) {
-      if (panels.get(target).width !== target.clientWidth) panels.get(target).draw();
+      const panel = panels.get(target);
+      // Not at once: arranging resizes the panels that this observer watches.
+      requestAnimationFrame(() => {
+        panel.chart.arrange();
+        if (panel.width !== target.clientWidth) panel.draw();
+      });
     }
   });
 

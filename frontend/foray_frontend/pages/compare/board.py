@@ -91,6 +91,12 @@ class Board:
         return sum(len(row.run_ids) for row in self.comparison.rows) if self.comparison else 0
 
     @property
+    def grid_parameters(self) -> list[str]:
+        """Those that vary among an algorithm's settings, and not among tasks."""
+        known = self.parameters
+        return [name for name in known.varied if name not in known.poolable] if known else []
+
+    @property
     def runs_url(self) -> str:
         return self.view.only(FILTERS).url("/runs")
 

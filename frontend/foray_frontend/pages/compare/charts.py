@@ -28,7 +28,9 @@ def _sensitivity(session: Session, view: View) -> Chart:
     query = view.ask(Selection)
     report = reports.sensitivity(session, query)
     styles = styles_of((sweep.algorithm for sweep in report.items), agent_colours(session))
-    return sensitivity.sensitivity(report, styles, query.best_by == "score")
+    # What should be small, such as regret, is judged at the horizon.
+    by_score = query.best_by == "score" or report.goal == "min"
+    return sensitivity.sensitivity(report, styles, by_score)
 
 
 def _areas(session: Session, view: View) -> Chart:

@@ -1,6 +1,7 @@
 """Each table of the dashboard by name. The page and its downloads show the same table."""
 
 from collections.abc import Callable
+from itertools import compress
 
 from sqlalchemy.orm import Session
 
@@ -12,6 +13,18 @@ from foray.comparisons.tables import aggregates_table, rows_table
 from foray_frontend.pages.compare.view import View
 
 
+def _auppr(session: Session, view: View) -> Table:
+    """Without the columns that the paper's tables hold."""
+    report = reports.comparison(session, view.ask(ComparisonQuery))
+    table = rows_table(report)
+    keys = {"task", "label", "seeds", "horizon", "score", "mean_return", "normalised_score"}
+    keys.add("auppr" if report.goal == "max" else "score_ratio")
+    kept = [column.key in keys for column in table.columns]
+    table.columns = list(compress(table.columns, kept))
+    table.rows = [list(compress(row, kept)) for row in table.rows]
+    return table
+
+
 def _paper(session: Session, view: View) -> PaperTables:
     # REST gives the published values unless told not to. An unticked box says nothing.
     asked = view.but(published=view.one("published") or "false")
@@ -21,7 +34,9 @@ def _paper(session: Session, view: View) -> PaperTables:
 def _best_settings(session: Session, view: View) -> Table:
     report = reports.comparison(session, view.ask(ComparisonQuery))
     columns = [Column(name=name) for name in ("Task", "Agent", "Best setting")]
-    columns += [Column(name=name, kind="number") for name in ("Score", "Mean over training")]
+    columns += [
+        Column(name=name, kind="number", estimated=True) for name in ("Score", "Mean over training")
+    ]
     rows: list[list[Cell]] = [
         [row.task, row.label, spell_params(row.setting), row.score, row.mean_return]
         for row in report.rows
@@ -31,7 +46,7 @@ def _best_settings(session: Session, view: View) -> Table:
 
 
 TABLES: dict[str, Callable[[Session, View], Table]] = {
-    "auppr": lambda s, view: rows_table(reports.comparison(s, view.ask(ComparisonQuery))),
+    "auppr": _auppr,
     "aggregates": lambda s, view: aggregates_table(
         reports.comparison(s, view.ask(ComparisonQuery))
     ),
