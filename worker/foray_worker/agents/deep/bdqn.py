@@ -22,7 +22,7 @@ from foray_worker.agents.base import (
 from foray_worker.agents.deep import posterior, statistics
 from foray_worker.agents.deep.calibration import Calibration
 from foray_worker.agents.deep.device import download, upload
-from foray_worker.agents.deep.learner import DeepAgent, double_q, floats
+from foray_worker.agents.deep.learner import DeepAgent, double_q, floats, greedy
 from foray_worker.agents.deep.replay import Batch
 
 _PREDICTIONS_PER_REPORT = 20
@@ -79,8 +79,7 @@ class BDQN(DeepAgent[BDQNParams]):
         self._calibration.restore(snapshot.arrays)
 
     def _explore(self, observations: Observations) -> Integers:
-        actions: Integers = self._values(observations).argmax(axis=1)
-        return actions
+        return greedy(self._values(observations))
 
     def _acting_values(self, observations: Tensor, *noise: Tensor) -> Tensor:
         features = self.online.features(self.online.inputs(observations))
@@ -172,16 +171,16 @@ class BDQN(DeepAgent[BDQNParams]):
 
     def _factorise(self, gram: Tensor) -> None:
         params = self.params
-        try:
-            factor = posterior.factorise(gram, params.prior_variance, params.noise_variance)
-        except torch.linalg.LinAlgError:
-            if not gram.isfinite().all():
-                raise self._diverged() from None
+        factor = posterior.factorise(gram, params.prior_variance, params.noise_variance)
+        if factor is not None:
+            self.factor.copy_(factor)
+        elif gram.isfinite().all():
             raise TrainingDiverged(
                 f"Training diverged by step {self.steps:,}: the features are too large for the "
                 "posterior to be solved. Try a lower learning_rate or prior_variance."
-            ) from None
-        self.factor.copy_(factor)
+            )
+        else:
+            raise self._diverged()
 
     def _sweep(self, data: list[list[posterior.Steps]]) -> None:
         # The column without noise gives a mean that the draw has not coloured.

@@ -6,7 +6,7 @@ from torch import Tensor
 from foray.catalog.algorithms.deep_params import BootstrappedParams
 from foray.records import Arrays, Integers
 from foray_worker.agents.base import Beliefs, Context, Observations, Snapshot, Transitions
-from foray_worker.agents.deep.learner import DeepAgent, double_q, floats, prefixed
+from foray_worker.agents.deep.learner import DeepAgent, double_q, floats, greedy, prefixed
 from foray_worker.agents.deep.replay import Batch
 
 
@@ -48,9 +48,7 @@ class BootstrappedDQN(DeepAgent[BootstrappedParams]):
         return [each.view(len(inputs), -1, self.actions).transpose(0, 1) for each in outputs]
 
     def _explore(self, observations: Observations) -> Integers:
-        values = self._values(observations)[self.followed, np.arange(len(observations))]
-        actions: Integers = values.argmax(axis=1)
-        return actions
+        return greedy(self._values(observations)[self.followed, np.arange(len(observations))])
 
     def _acting_values(self, observations: Tensor, *noise: Tensor) -> Tensor:
         inputs = self.online.inputs(observations)

@@ -6,7 +6,7 @@ from torch import Tensor
 from foray.catalog.algorithms.deep_params import DDQNParams
 from foray.records import Integers
 from foray_worker.agents.base import Beliefs, Context, Observations
-from foray_worker.agents.deep.learner import DeepAgent, double_q, floats
+from foray_worker.agents.deep.learner import DeepAgent, double_q, floats, greedy
 from foray_worker.agents.deep.replay import Batch
 
 
@@ -24,17 +24,15 @@ class DDQN(DeepAgent[DDQNParams]):
         return Beliefs(floats(self.online(self._inputs(observations))))
 
     def _explore(self, observations: Observations) -> Integers:
-        actions: Integers
         if self.params.exploration == "boltzmann":
             # The largest of logits plus Gumbel noise is a draw from their softmax.
             logits = self._values(observations).astype(np.float64) / self.params.temperature
-            actions = (logits + self.rng.gumbel(size=logits.shape)).argmax(axis=1)
-            return actions
+            return greedy(logits + self.rng.gumbel(size=logits.shape))
         epsilon, streams = self.epsilon, len(observations)
         wandering = [s for s, u in enumerate(self.rng.random(streams).tolist()) if u < epsilon]
         if len(wandering) == streams:
             return self.rng.integers(self.actions, size=streams)
-        actions = self._values(observations).argmax(axis=1)
+        actions = greedy(self._values(observations))
         for stream in wandering:
             actions[stream] = self.rng.integers(self.actions)
         return actions

@@ -45,8 +45,9 @@ def upload(array: NDArray[Any], device: torch.device) -> Tensor:
 
 
 def overwrite(tensor: Tensor, array: NDArray[Any]) -> None:
-    """Copy `array` into a tensor on a GPU. The array may be reused at once."""
-    tensor.copy_(torch.from_numpy(array).pin_memory(), non_blocking=True)
+    """Copy `array` into `tensor` without waiting for a GPU. The array may be reused at once."""
+    source = torch.from_numpy(array)
+    tensor.copy_(source.pin_memory() if tensor.is_cuda else source, non_blocking=True)
 
 
 def download(tensor: Tensor) -> NDArray[Any]:

@@ -10,7 +10,7 @@ from foray.catalog.algorithms.deep_params import DropoutParams
 from foray.records import Integers
 from foray_worker.agents.base import Beliefs, Context, Observations
 from foray_worker.agents.deep.device import upload
-from foray_worker.agents.deep.learner import DeepAgent, double_q, floats
+from foray_worker.agents.deep.learner import DeepAgent, double_q, floats, greedy
 from foray_worker.agents.deep.replay import Batch
 
 
@@ -34,9 +34,7 @@ class DropoutDDQN(DeepAgent[DropoutParams]):
         return kept * np.float32(1 / (1 - self.params.dropout))
 
     def _explore(self, observations: Observations) -> Integers:
-        values = self._values(observations, self._mask(len(observations), self.rng))
-        actions: Integers = values.argmax(axis=1)
-        return actions
+        return greedy(self._values(observations, self._mask(len(observations), self.rng)))
 
     def _acting_values(self, observations: Tensor, *noise: Tensor) -> Tensor:
         (mask,) = noise

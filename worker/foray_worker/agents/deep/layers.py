@@ -41,9 +41,10 @@ class Layer(ABC):
         What the `first` layer returns has no meaning.
         """
 
-    def _store(self, weight: Tensor, bias: Tensor) -> None:
+    def _store(self, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         self.gradients.weight.copy_(weight)
         self.gradients.bias.copy_(bias)
+        return inputs
 
 
 class Dense(Layer):
@@ -82,8 +83,7 @@ class Convolution(Layer):
         inputs, weight, bias = aten.convolution_backward.default(
             slopes, x, self.weight, self.bias.shape, self._stride, *plain, (not first, True, True)
         )
-        self._store(weight, bias)
-        return slopes if first else inputs
+        return self._store(slopes if first else inputs, weight, bias)
 
 
 class LayerNorm(Layer):
@@ -97,12 +97,10 @@ class LayerNorm(Layer):
         return y
 
     def backward(self, x: Tensor, slopes: Tensor, *, first: bool = False) -> Tensor:
-        inputs: Tensor
         inputs, weight, bias = aten.native_layer_norm_backward.default(
             slopes, x, self.weight.shape, *self._moments, self.weight, self.bias, (True,) * 3
         )
-        self._store(weight, bias)
-        return inputs
+        return self._store(inputs, weight, bias)
 
 
 class BatchNorm(Layer):
@@ -120,13 +118,11 @@ class BatchNorm(Layer):
         return y
 
     def backward(self, x: Tensor, slopes: Tensor, *, first: bool = False) -> Tensor:
-        inputs: Tensor
         statistics = *self._running, *self._moments
         inputs, weight, bias = aten.native_batch_norm_backward.default(
             slopes, x, self.weight.float(), *statistics, True, _NORM_EPSILON, (True,) * 3
         )
-        self._store(weight, bias)
-        return inputs
+        return self._store(inputs, weight, bias)
 
     def _normalise(self, x: Tensor, *, training: bool) -> tuple[Tensor, Tensor, Tensor]:
         # The kernel wants its parameters in the type of the running statistics.

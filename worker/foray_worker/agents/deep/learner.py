@@ -132,8 +132,7 @@ class DeepAgent(Agent, Generic[P]):
     def exploit(self, observations: Observations, rng: np.random.Generator) -> Integers:
         values = self.beliefs(observations, rng).mean
         best = values == values.max(axis=1, keepdims=True)
-        actions: Integers = (best + rng.random(values.shape)).argmax(axis=1)
-        return actions
+        return greedy(best + rng.random(values.shape))
 
     def abandon_episodes(self) -> None:
         self.replay.abandon_episodes()
@@ -245,6 +244,11 @@ class DeepAgent(Agent, Generic[P]):
         features = self.online.features(self.online.inputs(self.probes))
         self._log("features/live_share", features.any(dim=0).float().mean().item())
         self._log("features/norm", features.norm(dim=1).mean().item())
+
+
+def greedy(values: NDArray[Any]) -> Integers:
+    actions: Integers = values.argmax(axis=1)
+    return actions
 
 
 def floats(tensor: Tensor) -> Floats:

@@ -26,12 +26,12 @@ class Steps(NamedTuple):
     """[n, 1], how often each occurred."""
 
 
-def factorise(gram: Tensor, prior_variance: float, noise_variance: float) -> Tensor:
-    """L, from each action's ΦᵀΦ. Raises `torch.linalg.LinAlgError` if P is not definite."""
+def factorise(gram: Tensor, prior_variance: float, noise_variance: float) -> Tensor | None:
+    """L, from each action's ΦᵀΦ, or None if rounding or overflow leaves P without one."""
     precision = gram / noise_variance
     precision.diagonal(dim1=1, dim2=2).add_(1 / prior_variance)
-    factor: Tensor = torch.linalg.cholesky(precision)
-    return factor
+    factor, failures = torch.linalg.cholesky_ex(precision)
+    return None if failures.any() or not factor.isfinite().all() else factor
 
 
 def solve_mean(factor: Tensor, moments: Tensor, noise_variance: float) -> Tensor:

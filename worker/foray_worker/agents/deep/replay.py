@@ -127,7 +127,7 @@ class Replay:
         return rows[first], counts
 
     def actions(self, rows: Integers) -> Integers:
-        return self._table["outcomes"][rows, 0].astype(np.int64)
+        return np.asarray(self._table["outcomes"][rows, 0], np.int64)
 
     def pack(self, rows: Integers) -> tuple[NDArray[Any], NDArray[Any]]:
         """What must reach the device for `unpack` to build the batch of `rows` there."""
