@@ -1,0 +1,92 @@
+"""Do the deep agents learn? ``python -m benchmarks.deep_learning STUDY --out DIR``
+
+Runs take default presets, which were tuned on seeds from 100 up; these seeds start at 0. Each run
+leaves a run folder that `foray import` reads, and one that is already there is not run again.
+"""
+
+import argparse
+from collections.abc import Iterable
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.deep_learning.goals import balances, dives
+from benchmarks.deep_learning.runs import Job, Result, results
+from foray.catalog.resolve import resolve_run
+
+MINATAR = [f"MinAtar/{game}" for game in ["Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders"]]
+SWEEPS = "bdqn with sweeps"
+
+
+def jobs(label, algorithm, environment, seeds, goal=None, **run) -> list[Job]:
+    specs = (resolve_run(algorithm, environment, seed=seed, **run) for seed in range(seeds))
+    return [Job(label, spec, goal) for spec in specs]
+
+
+def cartpole() -> Iterable[Job]:
+    for name in ("bdqn", "ddqn"):
+        yield from jobs(name, name, "CartPole-v1", 5, balances, steps=100_000)
+
+
+def deep_sea() -> Iterable[Job]:
+    """An agent that solves no seed of a size is not tried on larger ones."""
+    agents = [
+        (SWEEPS, "bdqn", {"preset": "deep_exploration"}, {10: 5, 14: 5, 20: 5}),
+        ("bootstrapped_dqn with priors", "bootstrapped_dqn", {}, {10: 3, 14: 3, 20: 3}),
+        ("bdqn", "bdqn", {}, {6: 3, 10: 3, 14: 3}),
+        ("ddqn", "ddqn", {}, {6: 3, 10: 3, 14: 3}),
+    ]
+    for label, algorithm, run, seeds in agents:
+        for size, count in seeds.items():
+            task = {"environment_params": {"size": size}, "episodes": 2_000}
+            yield from jobs(label, algorithm, "DeepSea", count, dives, **task, **run)
+
+
+def deep_sea_30() -> Iterable[Job]:
+    params = {"features": 512, "sweeps": 30, "posterior_period": 450}
+    task = {"environment_params": {"size": 30}, "episodes": 4_000}
+    run = {"preset": "deep_exploration", "params": params}
+    return jobs(SWEEPS, "bdqn", "DeepSea", 3, dives, **task, **run)
+
+
+def minatar() -> Iterable[Job]:
+    for game in MINATAR:
+        for name in ("bdqn", "ddqn", "random"):
+            yield from jobs(name, name, game, 3, steps=200_000)
+
+
+def atari() -> Iterable[Job]:
+    for name in ("bdqn", "ddqn"):
+        yield from jobs(name, name, "Pong", 3, preset="quick", steps=400_000)
+
+
+STUDIES = {
+    s.__name__.replace("_", "-"): s for s in (cartpole, deep_sea, deep_sea_30, minatar, atari)
+}
+
+
+def outcome(result: Result) -> str:
+    if not result.job.goal:
+        return f"{np.mean(result.returns[result.steps > 0.9 * result.steps[-1]]):.3g}"
+    episodes = result.job.goal(result.returns)
+    return f"{episodes} ({result.steps[episodes - 1]:.0f})" if episodes else "never"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("--out", type=Path, default=Path("runs"))
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--processes", type=int, default=1)
+    args = parser.parse_args()
+    planned = list(STUDIES[args.study]())
+    done = results(planned, args.out / args.study, args.device, args.processes)
+    figure = "episodes (steps) to the goal" if planned[0].goal else "mean return in the last tenth"
+    print(f"| task | agent | {figure}, by seed |\n| --- | --- | --- |")
+    for (task, label), group in groupby(done, lambda result: (result.job.task, result.job.label)):
+        print(f"| {task} | {label} | {', '.join(map(outcome, group))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
