@@ -26,6 +26,8 @@ def duration(seconds: float | None) -> str:
     """The two largest units: 45 s, 3 min 20 s, 2 h 5 min, 6 d 1 h."""
     if seconds is None:
         return MISSING
+    if 0 < seconds < 0.95:
+        return f"{seconds:.1f} s"
     whole = round(seconds)
     for large, name, small, lesser in ((86_400, "d", 3_600, "h"), (3_600, "h", 60, "min")):
         if whole >= large:
@@ -36,7 +38,7 @@ def duration(seconds: float | None) -> str:
 def ago(moment: datetime | None) -> str:
     if moment is None:
         return MISSING
-    seconds = max((datetime.now(UTC) - moment).total_seconds(), 0)
+    seconds = max(round((datetime.now(UTC) - moment).total_seconds()), 0)
     if seconds >= 7 * 86_400:
         return f"{moment.day} {moment:%b %Y}"
     return " ".join([*duration(seconds).split()[:2], "ago"])

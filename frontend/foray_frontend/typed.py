@@ -144,7 +144,7 @@ def _read_number(text: str) -> int | float | None:
     number = Decimal(parts[1]) * scales.get(parts[2].lower(), 1)
     if not math.isfinite(number):
         return None
-    return int(number) if abs(number) < 2**63 and number == int(number) else float(number)
+    return int(number) if abs(number) <= 2**53 and number == int(number) else float(number)
 
 
 def _ambiguous(text: str, mark: str) -> str:

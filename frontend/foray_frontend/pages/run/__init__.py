@@ -1,5 +1,9 @@
 """A run's page."""
 
-from foray_frontend.pages.run.routes import router
+from fastapi import APIRouter
 
-__all__ = ["router"]
+from foray_frontend.pages.run import beliefs, routes
+
+router = APIRouter()
+router.include_router(routes.router)
+router.include_router(beliefs.router)

@@ -1,13 +1,15 @@
-"""The tabs of a run's page. To add one, give it an entry in `TABS` and a template, run/NAME.html."""
+"""The tabs of a run's page. Each is an entry in `TABS` and a template, run/NAME.html."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from foray.catalog import registry
+from foray.inspection.plays import has_network
 from foray.runs.attempts import list_attempts, read_log
 from foray.series.read import read_episodes
-from foray_frontend.pages.launch.fields import parameters
+from foray_frontend.pages.launch.fields import parameters, sections
+from foray_frontend.pages.run.beliefs import steps_of, watch_context
 from foray_frontend.pages.run.charts import POSTERIOR, charts_of
 from foray_frontend.pages.run.subject import Subject
 
@@ -32,7 +34,10 @@ def _curves(subject: Subject) -> dict[str, Any]:
 
 def _posterior(subject: Subject) -> dict[str, Any]:
     metrics = [name for name in subject.metrics if name.startswith(POSTERIOR)]
-    return {"charts": charts_of(metrics, subject.action_names)}
+    return {
+        "charts": charts_of(metrics, subject.action_names),
+        "steps": steps_of(subject, "spectrum"),
+    }
 
 
 def _has_posterior(subject: Subject) -> bool:
@@ -44,8 +49,9 @@ def _parameters(subject: Subject) -> dict[str, Any]:
     run = subject.run
     algorithm = registry.algorithms().get(run.algorithm) if run.pools_by_params else None
     environment = registry.environments().get(run.environment)
+    grouped = sections(algorithm).values() if algorithm else ()
     return {
-        "agent_specs": parameters(algorithm.params) if algorithm else {},
+        "agent_specs": {spec.name: spec for specs in grouped for spec in specs},
         "environment_specs": parameters(environment.params) if environment else {},
     }
 
@@ -62,6 +68,12 @@ def _log(subject: Subject) -> dict[str, Any]:
 TABS = {
     "curves": Tab("Curves", _curves),
     "posterior": Tab("Posterior", _posterior, _has_posterior),
+    "maps": Tab(
+        "Maps",
+        lambda subject: {"steps": steps_of(subject, "maps")},
+        lambda subject: bool(steps_of(subject, "maps")),
+    ),
+    "watch": Tab("Watch it play", watch_context, lambda subject: has_network(subject.run)),
     "parameters": Tab("Parameters", _parameters),
     "log": Tab("Attempts and log", _log, lambda subject: subject.run.source == "trained"),
     "files": Tab("Files"),
