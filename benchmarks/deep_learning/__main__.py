@@ -15,7 +15,9 @@ from benchmarks.deep_learning.goals import balances, dives
 from benchmarks.deep_learning.runs import Job, Result, results
 from foray.catalog.resolve import resolve_run
 
-MINATAR = [f"MinAtar/{game}" for game in ["Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders"]]
+MINATAR = [
+    f"MinAtar/{game}" for game in ["Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders"]
+]
 SWEEPS = "bdqn with sweeps"
 
 
