@@ -15,7 +15,7 @@ from foray.imports.paths import read_path
 from foray.imports.readers import arrays, dopamine, folders, sb3, table, tensorboard
 from foray.imports.schemas import Format, Overrides, Skipped
 from foray.imports.uploads import File, check_limit
-from foray.records import Note
+from foray.records import Episodes, Note, Points
 from foray.schemas import MAX_NAME_LENGTH
 
 _Job = Callable[[], Iterable[Draft | Found]]
@@ -48,10 +48,10 @@ def read_files(files: list[File], overrides: Overrides) -> Contents:
             read_as["environment"].add(run.environment or hints.environment)
         for found in _asking(partial(_finished, run, reading), contents):
             assert isinstance(found, Found)
-            series = [*found.record.episodes.values(), *found.record.metrics.values()]
-            points += sum(len(batch.step) for batch in series)
-            ends = (int(batch.step[-1]) for batch in series)
-            found.record.info.step = max([found.record.info.step, *ends])
+            record = found.record
+            series: list[Episodes | Points] = [*record.episodes.values(), *record.metrics.values()]
+            points += sum(map(len, series))
+            record.info.step = max([record.info.step, *(int(batch.step[-1]) for batch in series)])
             contents.runs.append(found)
             check_limit(points, limits.MAX_POINTS, "episodes and metric values")
             check_limit(len(contents.runs), limits.MAX_RUNS, "runs")

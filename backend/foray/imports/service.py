@@ -1,8 +1,10 @@
 """Importing: read the files, match their runs with the experiment's, and store what is new."""
 
+import posixpath
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from foray.catalog.tasks import canonical_environment, task_name
 from foray.errors import InvalidInput, Problem
@@ -14,7 +16,7 @@ from foray.imports.matching import Plan, plan_import, visible_runs
 from foray.imports.reading import Contents, read_files
 from foray.imports.schemas import Imported, ImportedRun, Overrides
 from foray.imports.storing import Storing
-from foray.imports.uploads import File, Upload, check_limit, gather
+from foray.imports.uploads import Upload, check_limit, gather, relative
 from foray.records import Note
 from foray.runs.tables import UNFINISHED, Run
 from foray.schemas import MAX_NAME_LENGTH, FieldError
@@ -28,7 +30,7 @@ _one_at_a_time = threading.Lock()
 
 def import_files(
     services: Services,
-    uploads: Iterable[Upload],
+    uploads: Sequence[Upload],
     overrides: Overrides,
     *,
     dry_run: bool = False,
@@ -43,13 +45,13 @@ def import_files(
         questions = _questions(contents)
         if questions and not dry_run:
             raise InvalidInput.of(questions)
-        name = overrides.experiment or _default_name(contents, files)
+        name = overrides.experiment or _default_name(contents, uploads)
         with services.db.read() as session:
             experiment = find_experiment(session, name) or _new_experiment(name, contents, caller)
             stored = visible_runs(session, experiment.id) if experiment.id else []
             plans = plan_import(session, stored, contents.runs)
         _check_extensions(plans)
-        ids = [plan.stored and plan.stored.id for plan in plans]
+        ids = [plan.stored.id if plan.stored else None for plan in plans]
         if not dry_run:
             ids = [*Storing(services, experiment, stored, plans, caller).run()]
     return Imported(
@@ -77,13 +79,14 @@ def _questions(contents: Contents) -> list[Problem]:
     ]
 
 
-def _default_name(contents: Contents, files: Sequence[File]) -> str:
+def _default_name(contents: Contents, uploads: Sequence[Upload]) -> str:
     if contents.manifest:
         return contents.manifest.name
     if named := next((found.experiment for found in contents.runs if found.experiment), None):
         return named
-    tops = {file.path.with_suffix("").parts[0] for file in files}
-    return tops.pop().strip()[:MAX_NAME_LENGTH] or "Imported" if len(tops) == 1 else "Imported"
+    shared = PurePosixPath(posixpath.commonpath([relative(name) for name, _ in uploads]))
+    name = shared.stem if len(uploads) == 1 else shared.name
+    return name[:MAX_NAME_LENGTH].strip() or "Imported"
 
 
 def _new_experiment(name: str, contents: Contents, caller: str | None) -> Experiment:

@@ -5,6 +5,7 @@ import io
 import math
 import re
 import unicodedata
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -193,8 +194,9 @@ def _find_header(
 def _fill(sheet: Sheet, source: Iterator[str], skipped: int, *, ended: bool) -> None:
     header, width = sheet.header, len(sheet.header)
     reader = csv.reader(source, delimiter=sheet.separator, skipinitialspace=True)
-    rows: list[list[str]] = []
-    lines: list[int] = []
+    # One flat list: a list for each row would double the memory, and keep the collector busy.
+    cells: list[str] = []
+    lines = array("q")
     repeats = cuts = last_width = 0
     for row in reader:
         if not "".join(row).strip() or _COMMENT.match(row[0]):
@@ -211,11 +213,11 @@ def _fill(sheet: Sheet, source: Iterator[str], skipped: int, *, ended: bool) -> 
                 f"{width}. Are two rows run together, or is a decimal comma not in quotes?"
             )
         else:
-            rows.append(row + [""] * (width - len(row)) if len(row) < width else row)
+            cells += row + [""] * (width - len(row))
             lines.append(skipped + reader.line_num)
-    if rows and not ended and lines[-1] == skipped + reader.line_num:
-        if last_width < width or _looks_cut([row[-1] for row in rows[-50:]]):
-            del rows[-1], lines[-1]
+    if cells and not ended and lines[-1] == skipped + reader.line_num:
+        if last_width < width or _looks_cut(cells[width - 1 :: width][-50:]):
+            del cells[-width:], lines[-1]
             cuts += 1
         else:
             doubt = "the last line has no line end. If the log was cut off, its last value may be"
@@ -226,7 +228,7 @@ def _fill(sheet: Sheet, source: Iterator[str], skipped: int, *, ended: bool) -> 
     if repeats:
         repeated = f"passed over {counted(repeats, 'repeated header')}"
         sheet.warnings.append(warning("repeated_header", sheet.file, repeated))
-    sheet.columns, sheet.lines = [[row[i] for row in rows] for i in range(width)], lines
+    sheet.columns, sheet.lines = [cells[i::width] for i in range(width)], lines
 
 
 def _ends_with(row: list[str], header: list[str]) -> bool:

@@ -69,7 +69,7 @@ def gather(uploads: Iterable[Upload]) -> list[File]:
     files: list[File] = []
     unpacked = 0
     for name, stream in uploads:
-        file = File(_relative(name), stream.seek(0, io.SEEK_END), partial(_whole, stream))
+        file = File(relative(name), stream.seek(0, io.SEEK_END), partial(_whole, stream))
         zipped = file.name.endswith(".zip") and "artifacts" not in file.path.parts[-3:-2]
         for found in _members(file, stream) if zipped else [file]:
             files.append(found)
@@ -84,7 +84,7 @@ def _whole(stream: IO[bytes]) -> bytes:
     return stream.read()
 
 
-def _relative(name: str) -> PurePosixPath:
+def relative(name: str) -> PurePosixPath:
     printable = "".join(letter if letter.isprintable() else "_" for letter in name[-1_000:])
     parts = [part for part in printable.replace("\\", "/").split("/") if part.strip(". ")]
     return PurePosixPath(*parts or ["unnamed"])
@@ -103,7 +103,7 @@ def _members(file: File, stream: IO[bytes]) -> Iterator[File]:
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise file.error("uses a compression other than deflate. Zip it again with that")
         if not member.is_dir():
-            path = file.path.parent / (file.path.stem.strip(". ")) / _relative(member.filename)
+            path = file.path.parent / (file.path.stem.strip(". ")) / relative(member.filename)
             yield File(path, member.file_size, partial(_unpack, archive, member))
 
 

@@ -10,10 +10,11 @@ from fastapi.testclient import TestClient
 from foray.cli.application import create_app
 from foray.migrate import migrate
 from foray.records import Budget
-from foray.runs import artifacts
+from foray.runs import artifacts, dispatch
 from foray.services import Services
 from foray.settings import Settings
 from tests.support.data import store_run
+from tests.support.queueing import add_worker
 from tests.support.stores import only_sqlite
 from tests.support.uploads import post_files, upload, zipped
 
@@ -93,11 +94,15 @@ def test_the_other_database_gets_the_whole_experiment_and_the_same_comparison(
 
 
 @only_sqlite
-def test_imported_trained_runs_cannot_be_resumed_or_added_to(api, experiment):
+def test_imported_trained_runs_are_never_queued_or_resumed(api, services, experiment):
     answer = upload(api, {"a.zip": export(api, experiment)}, experiment="copy")
     copy = answer["experiment_id"]
     copies = api.get("/runs", params={"experiment": copy}).json()["items"]
     assert {run["source"] for run in copies} == {"imported"}
+    api.delete(f"/experiments/{experiment}")
+    add_worker(services.db)
+    with services.db.read() as session:
+        assert dispatch.plan(session, set()) == dispatch.Plan({}, [])
     assert api.post(f"/experiments/{copy}/resume", json={"steps": 99}).status_code == 409
     assert len(api.post(f"/experiments/{copy}/cancel").json()["run_ids"]) == 2
 

@@ -219,9 +219,10 @@ def test_each_row_of_an_array_of_returns_is_a_run():
         (npz(steps=[1, 2], returns=[1, 2, 3]), r"shape \(2,\) and returns has \(3,\)"),
         (npz(steps=[1], returns=[1])[:-30], "cannot be read"),
         (b"\x80\x04K\x01.", "cannot be read"),
+        (npy([1.0]).replace(b"}", b"("), "cannot be read"),
         (npy([1.0]).replace(b"(1,), }" + b" " * 14, b"(100000000000000,), }"), "cannot be read"),
     ],
-    ids=["objects", "shapes", "cut", "pickle", "huge shape"],
+    ids=["objects", "shapes", "cut", "pickle", "header", "huge shape"],
 )
 def test_pickled_or_broken_arrays_are_refused(content, cause):
     with pytest.raises((InvalidInput, TooLarge), match=cause):

@@ -1,5 +1,7 @@
 """POST /imports: previews, repeats, growth, and all or nothing."""
 
+from functools import partial
+
 import pytest
 from sqlalchemy import select
 
@@ -8,12 +10,16 @@ from foray.imports import storing
 from foray.records import Episode, Metric, RunInfo
 from foray.records.folder import FolderRecorder
 from foray.runs.tables import Run
+from tests.support import uploads
 from tests.support.data import store_run
 from tests.support.stores import only_sqlite
-from tests.support.uploads import post_files, upload, upload_folder
+from tests.support.uploads import upload_folder
 
 PATH = "work/dqn/Pong/log.csv"
 LOG = "step,return,loss\n100,1.5,0.5\n200,2.5,0.25\n"
+
+post_files = partial(uploads.post_files, experiment="work")
+upload = partial(uploads.upload, experiment="work")
 
 
 def points(api, run_id):

@@ -106,3 +106,9 @@ def test_the_manual_states_each_limit(name):
     sizes = f"{most / 2**30:g} GiB", f"{most / 2**20:g} MiB"
     manual = (ROOT / "docs" / "importing.md").read_text(encoding="utf-8")
     assert any(f"| {text}" in manual for text in (sizes if "BYTES" in name else [f"{most:,}"]))
+
+
+@only_sqlite
+def test_an_experiment_is_named_after_the_folder_that_holds_all_the_files(api):
+    files = {f"home/me/sweep.2/{agent}/Pong.csv": LOG for agent in ("dqn", "ppo")}
+    assert upload(api, files, dry_run=True)["experiment"] == "sweep.2"

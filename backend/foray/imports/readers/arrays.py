@@ -5,6 +5,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from tokenize import TokenError
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from foray.imports.drafts import Draft, Reading, Series
 from foray.imports.paths import read_path
 from foray.imports.uploads import ZIP_ERRORS, File, check_limit
 from foray.records import Floats
+
+# NumPy reads an array's header as a Python literal, and believes the shape that it gives.
+_HEADER_ERRORS = (SyntaxError, TokenError, TypeError, OverflowError, MemoryError)
+_CONTENTS = columns.FILLER_WORDS - {"eval", "test"} | {"count", "total", "tot", "global", "env"}
 
 
 def load(file: File) -> dict[str, Floats]:
@@ -32,7 +37,7 @@ def load(file: File) -> dict[str, Floats]:
                 m.filename.removesuffix(".npy"): _array(archive.open(m).read(m.file_size), file)
                 for m in members
             }
-    except (*ZIP_ERRORS, MemoryError, SyntaxError) as error:
+    except (*ZIP_ERRORS, *_HEADER_ERRORS) as error:
         cause = "it holds pickled objects" if "allow_pickle" in str(error) else str(error)[:200]
         raise file.error(f"cannot be read as arrays of numbers: {cause}") from None
     return {name: array for name, array in found.items() if array is not None}
@@ -56,9 +61,6 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
             pairs["" if columns.find(file.path.stem, named) else " ".join(rest)].append(file)
     for pair in pairs.values():
         yield from _drafts(pair, pair[-1].path.with_suffix(""), reading)
-
-
-_CONTENTS = columns.FILLER_WORDS - {"eval", "test"} | {"count", "total", "tot", "global", "env"}
 
 
 def _drafts(files: list[File], path: PurePosixPath, reading: Reading) -> Iterator[Draft]:

@@ -163,7 +163,8 @@ def _rising(times: Floats, draft: Draft, file: File) -> Floats:
     if back.any():
         restart = "time goes back, as after a restart. Counted the later episodes on"
         draft.warnings.append(warning("restarted", file, restart))
-    return times + np.cumsum(np.where(back, np.roll(times, 1), 0))
+    rising: Floats = times + np.cumsum(np.where(back, np.roll(times, 1), 0))
+    return rising
 
 
 def _add_log(draft: Draft, log: Draft) -> None:

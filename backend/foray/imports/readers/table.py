@@ -76,9 +76,9 @@ class _Table:
         self._by_plain = {columns.plain(name): name for name in reversed(self._names)}
         self._axis, self._summed = self._choose_axis()
         self._roles = {
-            role: name
+            role: column
             for role, options in _ROLES.items()
-            if (name := next((self._by_plain[o] for o in options if o in self._by_plain), None))
+            if (column := next((self._by_plain[o] for o in options if o in self._by_plain), None))
         }
         if "value" not in self._by_plain and "tag" in self._roles:
             self._roles.setdefault("run", self._roles.pop("tag"))
@@ -143,7 +143,7 @@ class _Table:
         for key, parts in runs.items():
             marks = {role: mark for role, mark in zip(roles, key, strict=True) if mark}
             for run, names in self._wide(values).items():
-                named = {}
+                named: dict[str, Series] = {}
                 for part, rows in parts.items():
                     named |= self._named(names, dict(zip(inner, part, strict=True)), rows, values)
                 if named := {name: series for name, series in named.items() if len(series.x)}:
