@@ -38,7 +38,8 @@ def import_files(
         str | None, _override("dopamine, sb3, tensorboard, table, numpy or foray.")
     ] = None,
     step_column: Annotated[str | None, _override("The column of steps.")] = None,
-    return_column: Annotated[list[str] | None, _override("A column of returns, per run.")] = None,
+    return_column: Annotated[list[str] | None, _override("Columns of returns, a run each.")] = None,
+    length_column: Annotated[str | None, _override("Lengths to add up, if no steps.")] = None,
     tag: Annotated[str | None, _override("The TensorBoard tag of the returns.")] = None,
     unit: Annotated[str | None, _override("What the files count: steps or frames.")] = None,
     frames_per_step: Annotated[int | None, _override("Usually 4 on Atari.")] = None,

@@ -1,4 +1,5 @@
 import csv
+import inspect
 import io
 import json
 import sys
@@ -6,6 +7,8 @@ import sys
 import pytest
 
 from foray import Client
+from foray.cli.transfers import import_files
+from foray.imports.schemas import Overrides
 from tests.support.served import TINY, serving
 from tests.support.servers import free_port
 
@@ -94,6 +97,10 @@ def test_compare_shows_intervals_and_keeps_labels_as_text(foray):
     assert any(f"'{label}" in row for row in cells)
     assert "first 2" in foray("runs", "figures", "--limit", 2).err
     assert "nothing to compare" in foray("compare", "figures", "--label", "x", code=1).err
+
+
+def test_every_override_of_an_import_is_an_option():
+    assert Overrides.model_fields.keys() <= inspect.signature(import_files).parameters.keys()
 
 
 def test_import_names_the_option_that_answers_a_question(foray, tmp_path):

@@ -1,6 +1,5 @@
 """The examples of the client's and the commands' pages, run as they stand."""
 
-import re
 import shlex
 import shutil
 import subprocess
@@ -8,15 +7,10 @@ import subprocess
 import pytest
 
 from foray import Client
-from tests.support.data import ROOT
+from tests.support.manual import blocks
 from tests.support.servers import require
 
 pytestmark = pytest.mark.usefixtures("foray")
-
-
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def test_clients_page():
