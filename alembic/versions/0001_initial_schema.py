@@ -245,3 +245,29 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("run_id", "number", name=op.f("pk_attempts")),
     )
+    op.create_table(
+        "plays",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("mode", sa.Text(), nullable=False),
+        sa.Column("quantile", sa.Double(), nullable=False),
+        sa.Column("seed", sa.BigInteger(), nullable=False),
+        sa.Column("max_steps", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("lease_expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("step", sa.BigInteger(), nullable=True),
+        sa.Column("length", sa.BigInteger(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("video", sa.Text(), nullable=True),
+        sa.Column("values", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["runs.id"], name=op.f("fk_plays_run_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_plays")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("plays", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_plays_run_id"), ["run_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_plays_status"), ["status"], unique=False)

@@ -14,6 +14,7 @@ from foray.experiments import routes as experiments
 from foray.exports import routes as exports
 from foray.http_errors import handle_errors
 from foray.imports import routes as imports
+from foray.inspection import routes as inspection
 from foray.runs import point_routes, worker_routes
 from foray.runs import routes as runs
 from foray.schemas import ErrorOut
@@ -26,6 +27,7 @@ _ROUTERS = [
     runs.router,
     point_routes.router,
     logged_routes.router,
+    inspection.router,
     comparisons.router,
     imports.router,
     exports.router,

@@ -2,6 +2,7 @@
 
 import foray.access.tables
 import foray.experiments.tables
+import foray.inspection.tables
 import foray.runs.tables
 import foray.series.tables  # noqa: F401
 from foray.db import Base

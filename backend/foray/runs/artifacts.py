@@ -48,3 +48,12 @@ def get_artifact(session: Session, run_id: int, name: str, step: int | None = No
         where = "" if step is None else f" at step {step}"
         raise NotFound(f"run {run_id} has no artifact {name!r}{where}")
     return artifact
+
+
+def read_artifact(store: ArtifactStore, artifact: Artifact) -> bytes:
+    try:
+        return store.read(artifact.path)
+    except FileNotFoundError:
+        raise NotFound(
+            f"{artifact.path} is missing. The server and its workers must share FORAY_ARTIFACT_URL"
+        ) from None

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from foray.errors import NotFound
 from foray.paging import page_of
 from foray.runs import artifacts, lifecycle, search
 from foray.runs.records import edit_run, get_run
@@ -77,12 +76,7 @@ def download_artifact(
     """The file at `step`, or else the latest."""
     with services.db.read() as session:
         artifact = artifacts.get_artifact(session, run_id, name, step)
-    try:
-        content = services.store.read(artifact.path)
-    except FileNotFoundError:
-        raise NotFound(
-            f"{artifact.path} is missing. The server and its workers must share FORAY_ARTIFACT_URL"
-        ) from None
+    content = artifacts.read_artifact(services.store, artifact)
     filename = f"run-{run_id}-{name}-{artifact.step}{PurePosixPath(artifact.path).suffix}"
     return Response(
         content, media_type=artifacts.media_type(artifact), headers=download_headers(filename)

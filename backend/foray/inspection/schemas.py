@@ -1,0 +1,70 @@
+"""Plays, maps and spectra as REST takes and shows them."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from foray.schemas import Number, Request, Seed
+
+Mode = Literal["draw", "mean", "cautious"]
+PlayStatus = Literal["queued", "running", "succeeded", "failed"]
+Cells = list[list[Number | None]]
+
+MAX_PLAY_STEPS = 27_000
+"""An Atari episode's usual cap."""
+
+
+class PlayRequest(Request):
+    mode: Mode = Field(
+        "mean",
+        description="Act by one Thompson draw, by the mean, or by a lower quantile of the return.",
+    )
+    quantile: float = Field(0.1, gt=0, le=0.5, description="The quantile of `cautious`.")
+    seed: Seed = Field(0, description="Decides the episode and the draw.")
+    max_steps: int = Field(3_000, ge=1, le=MAX_PLAY_STEPS, description="Where to cut the episode.")
+
+
+class PlayOut(BaseModel, from_attributes=True):
+    id: int
+    run_id: int
+    mode: Mode
+    quantile: float
+    seed: int
+    max_steps: int
+    status: PlayStatus
+    error: str | None
+    step: int | None = Field(description="The training step whose weights played.")
+    length: int = Field(description="The steps played so far.")
+    score: float | None
+    video: str | None = Field(description="The name of the run's artifact that holds the video.")
+    values: str | None = Field(description="The name of the artifact with each frame's values.")
+    created_at: datetime
+
+
+class PlayValues(BaseModel):
+    """What the agent expected in each frame of a play's video. Lists are by frame, then action."""
+
+    frames_per_second: float
+    action_names: list[str]
+    action: list[int]
+    score: list[float] = Field(description="The raw score before the action.")
+    mean: list[list[Number]]
+    deviation: list[list[Number]] | None = Field(description="Null for an agent with no posterior.")
+    preference: list[list[Number]] = Field(description="What the chosen action maximises.")
+
+
+class Maps(BaseModel):
+    step: int
+    steps: list[int] = Field(description="Every step that has maps.")
+    maps: dict[str, Cells] = Field(
+        description="By name, then step of the episode, then state. Null where no policy can get."
+    )
+
+
+class Spectrum(BaseModel):
+    step: int
+    steps: list[int] = Field(description="Every step that has a spectrum.")
+    eigenvalues: list[list[Number]] = Field(
+        description="Of the posterior's covariance: by action, largest first."
+    )

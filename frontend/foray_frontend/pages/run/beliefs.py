@@ -1,0 +1,74 @@
+"""The tabs that show what an agent believes, and the routes behind them."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from foray.inspection import arrays, plays
+from foray.inspection.schemas import PlayRequest
+from foray.runs.artifacts import get_artifact
+from foray.runs.records import get_run
+from foray.runs.tables import UNFINISHED
+from foray.schemas import Id, Step
+from foray.validation import parse
+from foray.web import DatabaseDep, ServicesDep, unless_unchanged
+from foray_frontend.figures import beliefs
+from foray_frontend.forms import Text
+from foray_frontend.pages.compare.charts import to_json
+from foray_frontend.pages.run.subject import Subject
+from foray_frontend.rendering import link, redirect
+
+router = APIRouter(prefix="/runs/{run_id}")
+
+MODES = {"mean": "The mean", "draw": "A Thompson draw", "cautious": "A lower quantile"}
+
+
+def steps_of(subject: Subject, name: str) -> list[int]:
+    return [artifact.step for artifact in subject.artifacts if artifact.name == name]
+
+
+def watch_context(subject: Subject) -> dict[str, Any]:
+    run = subject.run
+    found = plays.list_plays(subject.session, run.id)
+    asked = subject.request.query_params.get("play")
+    chosen = [play for play in found if str(play.id) == asked] or found
+    return {
+        "plays": found,
+        "play": chosen[0] if chosen else None,
+        "playing": any(play.status in UNFINISHED for play in found),
+        "network": plays.latest_network(subject.session, run),
+        "modes": MODES if plays.has_uncertainty(run) else {"mean": "The largest Q-value"},
+        "usual": PlayRequest(),
+    }
+
+
+@router.post("/plays")
+def ask_for_play(
+    request: Request,
+    db: DatabaseDep,
+    run_id: Id,
+    mode: Text = "",
+    quantile: Text = "",
+    seed: Text = "",
+    max_steps: Text = "",
+) -> Response:
+    given = {"mode": mode, "quantile": quantile, "seed": seed, "max_steps": max_steps}
+    wanted = parse(PlayRequest, {name: value for name, value in given.items() if value})
+    with db.write() as session:
+        play = plays.ask_for_play(session, run_id, wanted)
+    return redirect(request, link(f"/runs/{run_id}", tab="watch", play=play.id))
+
+
+@router.get("/charts/{name}")
+def read_chart(
+    request: Request, services: ServicesDep, run_id: Id, name: str, step: Step | None = None
+) -> Response:
+    with services.db.read() as session:
+        headers = unless_unchanged(request, get_artifact(session, run_id, name, step).path)
+        actions = Subject(request, services, session, get_run(session, run_id)).action_names
+    names = [f"action {action}" if action.isdigit() else action for action in actions]
+    if name == "maps":
+        chart = beliefs.maps(arrays.read_maps(services, run_id, step), names)
+    else:
+        chart = beliefs.spectrum(arrays.read_spectrum(services, run_id, step), names)
+    return Response(to_json(chart), media_type="application/json", headers=headers)

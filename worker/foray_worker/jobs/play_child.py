@@ -1,0 +1,65 @@
+"""A play, in the child process. It writes a video and its values into a scratch folder."""
+
+import time
+from pathlib import Path
+
+import safetensors.numpy
+from pydantic import BaseModel
+
+from foray.artifacts import ArtifactStore
+from foray.errors import ForayError
+from foray.inspection.schemas import PlayRequest
+from foray.records import RunSpec
+from foray_worker.jobs.link import Link
+from foray_worker.training import checkpoints
+
+VIDEO, VALUES = "video.webm", "values.json"
+
+
+class PlayJob(BaseModel):
+    spec: RunSpec
+    request: PlayRequest
+    artifact_url: str
+    path: str
+    is_checkpoint: bool
+    folder: Path
+
+
+class PlayReport(BaseModel):
+    """The last one has a score or an error."""
+
+    length: int = 0
+    score: float | None = None
+    error: str | None = None
+
+
+def play(link: Link, job: str) -> None:
+    try:
+        link.send(_play(link, PlayJob.model_validate_json(job)))
+    except Exception as error:
+        cause = str(error) if isinstance(error, ForayError) else f"{type(error).__name__}: {error}"
+        link.send(PlayReport(error=cause))
+
+
+def _play(link: Link, job: PlayJob) -> PlayReport:
+    # Read before the slow import below, because a training run soon replaces its checkpoint.
+    store = ArtifactStore(job.artifact_url)
+    if job.is_checkpoint:
+        arrays = checkpoints.load(store, job.path).arrays
+        weights = {name.removeprefix("agent/"): array for name, array in arrays.items()}
+    else:
+        weights = safetensors.numpy.load(store.read(job.path))
+
+    from foray_worker.playback.filming import film
+
+    reported = time.monotonic()
+
+    def progress(steps: int) -> None:
+        nonlocal reported
+        if time.monotonic() - reported > 1:
+            link.send(PlayReport(length=steps))
+            reported = time.monotonic()
+
+    episode, values = film(job.spec, weights, job.request, job.folder / VIDEO, progress)
+    (job.folder / VALUES).write_text(values.model_dump_json(), encoding="utf-8")
+    return PlayReport(length=episode.length, score=episode.return_)
