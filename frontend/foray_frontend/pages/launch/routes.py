@@ -162,8 +162,10 @@ def _form(
         except InvalidInput as error:
             reading.blame(error.problems)
     # A form that is only unfinished is not wrong until someone tries to launch it.
-    missing = [name for name in ("agents", "environments") if not reading.request[name]]
-    missing = [name for name in missing if status == 200 and reading.errors.pop(name, None)]
+    empty = [name for name in ("agents", "environments") if not reading.request[name]]
+    missing = [name for name in empty if status == 200 and name in reading.errors]
+    for name in missing:
+        del reading.errors[name]
     context = {
         "draft": draft,
         "reading": reading,

@@ -1,0 +1,241 @@
+"""The pages of experiments, runs and workers, over runs that no worker touches."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+from sqlalchemy import update
+
+from foray.access.tokens import create_token
+from foray.cli.application import create_app
+from foray.runs.tables import Run
+from foray_frontend.pages.run.tabs import TABS
+from tests.support.browser import opened, serving
+from tests.support.data import store_run
+from tests.support.stores import only_sqlite
+
+pytestmark = only_sqlite
+
+MARKUP = "<b>ε=0.1 & 50%_x</b>"
+SITE = "http://127.0.0.1"
+
+
+@pytest.fixture
+def queued(api):
+    """Experiment 1, with runs 1 to 3."""
+    body = {"agents": ["rlspo"], "environments": ["RiverSwim"], "seeds": [0, 1, 2], "episodes": 50}
+    api.post("/experiments", json=body).raise_for_status()
+
+
+def change(db, run_id, **values):
+    with db.write() as session:
+        changes = update(Run).where(Run.id == run_id)
+        session.execute(changes.values(revision=Run.revision + 1, **values))
+
+
+def statuses(api):
+    return [run["status"] for run in api.get("/runs").json()["items"]]
+
+
+def from_menu(page, action):
+    page.get_by_text("More", exact=True).click()
+    page.get_by_role("button", name=action).click()
+    return page.get_by_role("dialog")
+
+
+def confirm(page, button, notice):
+    page.get_by_role("dialog").get_by_role("button", name=button, exact=True).click()
+    expect(page.locator("#toast")).to_contain_text(notice)
+
+
+def test_an_experiment_is_cancelled_resumed_retried_and_extended(plain_page, api, db, queued):
+    page = plain_page
+    page.goto("/experiments/1")
+    page.get_by_role("button", name="Cancel", exact=True).click()
+    confirm(page, "Cancel the runs", "Cancelled 3 runs")
+    change(db, 1, status="failed", error="The loss is NaN.\n\nTraceback …")
+    change(db, 2, status="succeeded", episodes=50)
+    page.reload()
+    expect(page.locator("#failures")).to_contain_text("Run 1 failed: The loss is NaN.")
+
+    page.get_by_role("button", name="Retry failed runs").click()
+    expect(page.locator("#failures")).to_be_hidden()
+    assert statuses(api) == ["queued", "succeeded", "cancelled"]
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator("#progress")).to_contain_text("2 queued")
+
+    dialog = from_menu(page, "Train for longer")
+    dialog.get_by_label("New budget").fill("lots")
+    page.keyboard.press("Enter")
+    expect(dialog.locator(".field .error")).to_contain_text("write a whole number")
+    expect(dialog.get_by_label("New budget")).to_have_value("lots")
+    dialog.get_by_label("New budget").fill("2k")
+    page.keyboard.press("Enter")
+    expect(page.locator("#progress")).to_contain_text("3 queued")
+    assert api.get("/runs/2").json()["budget"]["episodes"] == 2_000
+
+
+def test_a_run_is_cancelled_resumed_edited_and_deleted(plain_page, api, queued):
+    page = plain_page
+    page.goto("/runs/2")
+    expect(page.locator("#waiting")).to_contain_text("worker")
+    page.get_by_role("button", name="Cancel", exact=True).click()
+    confirm(page, "Cancel the run", "Cancelled")
+    assert statuses(api) == ["queued", "cancelled", "queued"]
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator("#status")).to_have_text("queued")
+
+    from_menu(page, "Edit").get_by_label("Label").fill(MARKUP)
+    confirm(page, "Save", "Saved")
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"{MARKUP} on RiverSwim, seed 1")
+
+    from_menu(page, "Delete")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    assert len(statuses(api)) == 3
+    from_menu(page, "Delete")
+    confirm(page, "Delete", "Deleted run 2")
+    expect(page.locator("#run-table tbody th")).to_have_text(["Run 1", "Run 3"])
+
+
+def test_an_experiment_is_edited_relabelled_and_deleted(plain_page, api, queued):
+    page = plain_page
+    page.goto("/experiments/1")
+    dialog = from_menu(page, "Edit")
+    dialog.get_by_label("Name").fill("")
+    dialog.get_by_label("Notes").fill(f"{MARKUP}\nmore")
+    dialog.get_by_label("Tags").fill(f"paper, {MARKUP}")
+    dialog.get_by_role("button", name="Save").click()
+    expect(dialog.locator(".field:has([name=name]) .error")).to_contain_text("at least 1")
+    dialog.locator("[name=name]").fill(MARKUP)
+    confirm(page, "Save", "Saved")
+    stored = api.get("/experiments/1").json()
+    assert (stored["notes"], stored["tags"]) == (f"{MARKUP}\nmore", ["paper", MARKUP])
+
+    from_menu(page, "Rename a label").get_by_label("New label").fill("ours")
+    confirm(page, "Rename", "Renamed rlspo")
+    expect(page.locator("#run-table .agent")).to_have_text(["ours"] * 3)
+
+    from_menu(page, "Delete")
+    confirm(page, "Delete", f"Deleted {MARKUP}.")
+    expect(page.get_by_role("heading", name="No experiments yet")).to_be_visible()
+
+
+def test_live_updates_keep_what_the_reader_did_and_stop_at_the_end(plain_page, db, queued):
+    page = plain_page
+    page.set_viewport_size({"width": 1000, "height": 400})
+    page.goto("/experiments/1")
+    box = page.get_by_label("Select run 3")
+    box.focus()
+    page.keyboard.press("Space")
+    page.locator("#more").evaluate("menu => menu.open = true")
+    scrolled = page.evaluate("scrollY")
+
+    change(db, 1, status="running", episodes=25)
+    expect(page.locator("#run-1")).to_contain_text("25 / 50 episodes")
+
+    expect(box).to_be_checked()
+    expect(box).to_be_focused()
+    expect(page.locator("#more")).to_have_attribute("open", "")
+    assert page.evaluate("scrollY") > scrolled / 2 > 0
+
+    for run_id in (1, 2, 3):
+        change(db, run_id, status="succeeded", episodes=50)
+    expect(page.locator("#progress")).to_contain_text("3 succeeded")
+    polls = []
+    page.on("request", lambda request: "/experiments/1" in request.url and polls.append(request))
+    page.wait_for_timeout(2_500)
+    assert polls == []
+
+
+def test_the_runs_table_filters_sorts_pages_and_compares(plain_page, db):
+    page = plain_page
+    for seed, (algorithm, rate, score) in enumerate(
+        [("bdqn", 1e-3, 5), ("ddqn", 1e-3, 9), ("bdqn", 1e-5, 7), ("bdqn", 1e-2, 1_234_567)]
+    ):
+        store_run(db, [10], [score], algorithm=algorithm, seed=seed, params={"rate": rate})
+    rows = page.locator("#run-table tbody th")
+    page.goto("/runs?limit=3")
+    page.get_by_role("link", name="Next page").click()
+    expect(rows).to_have_text(["Run 1"])
+
+    page.goto("/runs")
+    page.get_by_role("link", name="Score").click()
+    expect(rows).to_have_text(["Run 4", "Run 2", "Run 3", "Run 1"])
+    expect(page.locator("#run-4")).to_contain_text("1.23M")
+    page.get_by_text("Algorithm").click()
+    page.get_by_role("checkbox", name="bdqn").check()
+    expect(rows).to_have_text(["Run 4", "Run 3", "Run 1"])
+    tests = page.get_by_label("Parameters")
+    tests.fill("rate")
+    tests.press("Enter")
+    expect(page.locator("#tests .error")).to_contain_text("like learning_rate>=1e-4")
+    tests.fill("rate>=1e-4, rate<1")
+    tests.press("Enter")
+    expect(rows).to_have_text(["Run 4", "Run 1"])
+
+    page.reload()
+    expect(rows).to_have_text(["Run 4", "Run 1"])
+    page.get_by_label("Select all").check()
+    page.get_by_role("button", name="Compare 2 selected").click()
+    page.wait_for_url(re.compile(r"/compare\?id=4&id=1"))
+
+
+def test_every_page_shows_text_as_typed_and_fits_a_phone(plain_page, api, db):
+    page = plain_page
+    said = {"label": MARKUP, "name": MARKUP, "notes": MARKUP, "tags": [MARKUP], "error": MARKUP}
+    odd = {"environment": MARKUP, "params": {MARKUP: MARKUP}, "metrics": {MARKUP: {5: 1.0}}}
+    store_run(db, [5, 9], [1, 2], experiment=MARKUP, status="failed", **said, **odd)
+    agents = [{"algorithm": "ddqn", "label": MARKUP}]
+    api.post("/experiments", json={"agents": agents, "environments": ["paper"]})
+    paths = ["/", "/experiments/1", "/runs", "/runs/1", "/runs/1?tab=parameters", "/workers"]
+
+    page.set_viewport_size({"width": 380, "height": 700})
+    for path in [*paths, "/launch?experiment=2"]:
+        page.goto(path)
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        expect(page.locator("main b")).to_have_count(0)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380, path
+
+
+def test_an_empty_page_says_what_to_do_next(api):
+    for path, advice in {"/": "/launch", "/runs": "/import", "/workers": "foray worker"}.items():
+        assert advice in api.get(SITE + path).text.partition('class="card empty"')[2], path
+
+
+def test_every_tab_opens_on_a_run_with_nothing_to_show(api, db, queued):
+    imported = store_run(db, seed=None, environment="Unheard-of")
+    for run_id in (1, imported):
+        for tab in TABS:
+            assert api.get(f"{SITE}/runs/{run_id}", params={"tab": tab}).status_code == 200
+
+
+def test_a_bad_address_gets_a_page_that_names_the_cause(api):
+    for path, status, message in [
+        ("/runs/7", 404, "there is no run 7"),
+        ("/experiments/7", 404, "there is no experiment 7"),
+        ("/runs/seven", 422, "valid integer"),
+        ("/runs?sort=scor", 422, "Did you mean"),
+    ]:
+        answer = api.get(SITE + path)
+        assert (answer.status_code, answer.headers["content-type"][:9]) == (status, "text/html")
+        assert message in answer.text
+
+
+def test_a_read_only_token_sees_who_it_is_and_cannot_act(chromium, services, db, queued):
+    with db.write() as session:
+        secret = create_token(session, "reviewer", read_only=True)
+    services.settings.require_tokens = True
+    headers = {"Authorization": f"Bearer {secret}"}
+
+    with (
+        serving(create_app(services)) as url,
+        opened(chromium, url, extra_http_headers=headers) as page,
+    ):
+        page.goto("/runs/1?tab=parameters")
+        expect(page.get_by_role("banner")).to_contain_text("read-only reviewer Sign out")
+        expect(page.get_by_role("button", name="Cancel", exact=True)).to_be_disabled()
+        page.get_by_role("link", name="Launch again").click()
+        page.get_by_label("Seeds").fill("0-1")
+        expect(page.locator("#run-count")).to_have_text("2 runs")
+        expect(page.get_by_role("button", name="Launch", exact=True)).to_be_disabled()
