@@ -2,7 +2,8 @@
 
 import os
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import IO, cast
 
 from fsspec.core import url_to_fs
@@ -21,7 +22,20 @@ def new_artifact_path(run_id: int, suffix: str) -> str:
     return f"{run_folder(run_id)}/artifacts/{secrets.token_hex(8)}{suffix}"
 
 
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """An object store's library has errors of its own, such as for a server that is down."""
+    try:
+        yield
+    except OSError:
+        raise
+    except Exception as error:
+        raise OSError(f"{type(error).__name__}: {error}") from error
+
+
 class ArtifactStore:
+    """Whatever goes wrong with the store is an `OSError`."""
+
     def __init__(self, url: str) -> None:
         try:
             # Other machines write here too, so a remembered listing would be stale.
@@ -30,6 +44,7 @@ class ArtifactStore:
             raise InvalidInput(str(error), field="FORAY_ARTIFACT_URL") from None
         self._root = root.rstrip("/")
 
+    @_as_os_errors()
     def write(self, path: str, content: bytes, *, durable: bool = False) -> None:
         """With `durable`, a local file has reached the disk on return, and survives a power cut."""
         self._files.makedirs(self._full(path).rpartition("/")[0], exist_ok=True)
@@ -39,16 +54,20 @@ class ArtifactStore:
                 file.flush()
                 os.fsync(file.fileno())
 
+    @_as_os_errors()
     def read(self, path: str) -> bytes:
         return cast(bytes, self._files.cat_file(self._full(path)))
 
+    @_as_os_errors()
     def open(self, path: str) -> IO[bytes]:
         return cast(IO[bytes], self._files.open(self._full(path), "rb"))
 
+    @_as_os_errors()
     def find(self, folder: str) -> list[str]:
         """Every file under `folder`."""
         return [name[len(self._root) + 1 :] for name in self._files.find(self._full(folder))]
 
+    @_as_os_errors()
     def delete(self, path: str) -> None:
         """Remove a file, or a folder with all that it holds, if it is there."""
         with suppress(FileNotFoundError):

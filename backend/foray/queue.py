@@ -90,7 +90,10 @@ class Broker:
     def forget(self, worker_id: str) -> None:
         """Remove the queue of a worker that is gone."""
         with self._connection() as connection:
-            self._app.amqp.queues[queue_of(worker_id)](connection.default_channel).delete()
+            queue = self._app.amqp.queues[queue_of(worker_id)](connection.default_channel)
+            # kombu deletes only a queue that it has seen declared on this connection.
+            queue.declare()
+            queue.delete()
         del self._app.amqp.queues[queue_of(worker_id)]
 
     def tidy(self) -> None:

@@ -56,14 +56,14 @@ class Cluster:
         """Start the server with so many local workers, and wait until it answers."""
         options = "--port", self.port, "--workers", workers, *arguments
         self.server = self.start("serve", *options, **settings)
-        wait_for(self._answers, what="the server")
+        wait_for(self.answers, what="the server")
         return self
 
     def worker(self, *arguments, **settings):
         """Start a CPU worker. It is not waited for."""
         return self.start("worker", "--device", "cpu", *arguments, **settings)
 
-    def _answers(self):
+    def answers(self):
         assert self.server.poll() is None, self.log
         with suppress(httpx.TransportError):
             return self.api.get("/workers") is not None

@@ -14,7 +14,6 @@ from foray.runs.tables import Run, Worker
 GPU_ABSENCE = timedelta(minutes=10)
 """How long the queue ``default`` waits for a GPU worker to come back, as from a restart."""
 
-QUEUE_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
 QUEUED = and_(Run.status == "queued", Run.source == "trained", ~Run.hidden)
 
 

@@ -23,7 +23,9 @@ def record(session: Session, run: Run, attempt: Attempt, report: Report) -> list
         run.step = attempt.to_step = position.step
         run.elapsed, run.steps_per_second = position.elapsed, position.steps_per_second
         if report.checkpoint:
-            run.checkpoint, run.checkpoint_step, run.crashes = report.checkpoint, run.step, 0
+            if run.step != run.checkpoint_step:
+                run.crashes = 0
+            run.checkpoint, run.checkpoint_step = report.checkpoint, run.step
     if report.position or report.files:
         run.revision += 1
     return _add_files(session, run, report.files) if report.files else []

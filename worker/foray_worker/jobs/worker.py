@@ -18,8 +18,9 @@ from foray.errors import InvalidInput, Unavailable
 from foray.migrate import is_migrated
 from foray.queue import TRAIN, Broker, create_celery, queue_of
 from foray.runs import leases, workers
-from foray.runs.placement import QUEUE_PATTERN, gigabytes
+from foray.runs.placement import gigabytes
 from foray.runs.tables import Worker
+from foray.schemas import QUEUE_PATTERN
 from foray.services import Services
 from foray.settings import Settings
 from foray.version import __version__
@@ -119,7 +120,8 @@ def run_worker(
     settings: Settings, device: str, queues: Sequence[str], stop: threading.Event
 ) -> None:
     rows = describe_workers(settings, device, queues, [] if device == "cpu" else find_gpus())
-    services, app = Services(settings), create_celery(settings)
+    services = Services(settings, idle_seconds=settings.lease_seconds)
+    app = create_celery(settings)
     if not _wait_until_ready(services, rows, stop):
         return
     slots = {row.id: Slot(services, row, stop) for row in rows}

@@ -6,6 +6,7 @@ checkpoint counts only once the database names its manifest.
 """
 
 import json
+import logging
 import zlib
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -22,6 +23,8 @@ from foray.artifacts import ArtifactStore, run_folder
 from foray.errors import ForayError
 from foray.records import Arrays
 from foray_worker.agents.base import Snapshot
+
+logger = logging.getLogger(__name__)
 
 FORMAT = 1
 
@@ -156,8 +159,11 @@ class Checkpoints:
 
     def _prune(self) -> None:
         """Files of later attempts stay: this one may have lost its lease without knowing."""
-        for path in self._store.find(self._root):
-            attempt = path.removeprefix(f"{self._root}/").partition("/")[0]
-            if path not in self._files and attempt.isdecimal() and int(attempt) <= self._attempt:
-                self._store.delete(path)
-                self._progress()
+        try:
+            for path in set(self._store.find(self._root)) - self._files:
+                attempt = path.removeprefix(f"{self._root}/").partition("/")[0]
+                if attempt.isdecimal() and int(attempt) <= self._attempt:
+                    self._store.delete(path)
+                    self._progress()
+        except OSError as error:
+            logger.warning("Older checkpoints could not be deleted: %s", error)

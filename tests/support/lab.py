@@ -1,0 +1,135 @@
+"""A cluster to break: short leases, frequent checkpoints, and runs that wait to be let go."""
+
+import os
+import signal
+import sqlite3
+from contextlib import ExitStack, closing, suppress
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+from sqlalchemy import select
+
+from foray.runs.tables import Artifact
+from foray.series.tables import episodes, metrics
+from foray.services import Services
+from tests.support.cluster import ENDED, Cluster, descendants, kill_tree
+from tests.support.servers import wait_for
+
+STEPS = 4_000
+QUICK = {"lease_seconds": 4, "checkpoint_seconds": 0.5, "max_crashes": 3}
+
+
+def results(services, run_id):
+    """A run's stored episodes, metrics and arrays, without clock readings."""
+    e, m = episodes.c, metrics.c
+    played = select(e.phase, e["index"], e.step, e["return"], e.length).where(e.run_id == run_id)
+    measured = select(m.name, m.step, m.value).where(m.run_id == run_id)
+    # A run also keeps its weights wherever it was stopped.
+    arrays = select(Artifact).where(Artifact.run_id == run_id, Artifact.name != "weights")
+    with services.db.read() as session:
+        return (
+            sorted(map(tuple, session.execute(played))),
+            sorted(map(repr, session.execute(measured))),
+            {(a.name, a.step): services.store.read(a.path) for a in session.scalars(arrays)},
+        )
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def send(processes, number):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+def pause(settings, processes):
+    """On SQLite, between transactions: a process frozen inside one blocks every other writer."""
+    with ExitStack() as locks:
+        for url in (settings.database_url, settings.broker_url):
+            if "sqlite:///" in url:
+                file = sqlite3.connect(url.partition("sqlite:///")[2], timeout=60)
+                locks.enter_context(closing(file)).execute("BEGIN IMMEDIATE")
+        send(processes, signal.SIGSTOP)
+        for process in processes:
+            wait_for(lambda p=process: is_gone(p) or p.status() == psutil.STATUS_STOPPED)
+
+
+class Lab(Cluster):
+    def __init__(self, settings, env=None):
+        self.controls = settings.data_dir / "controls"
+        metadata = self.controls / "paced-0.dist-info"
+        metadata.mkdir(parents=True)
+        (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: paced\nVersion: 0\n")
+        (metadata / "entry_points.txt").write_text("[foray.algorithms]\npaced = paced:ENTRY\n")
+        paths = [self.controls, Path(__file__).parent / "plugin", os.environ.get("PYTHONPATH")]
+        path = os.pathsep.join(str(folder) for folder in paths if folder)
+        super().__init__(settings.model_copy(update=QUICK), {"PYTHONPATH": path, **(env or {})})
+        self.services = Services(self.settings)
+        self.main_worker = None
+
+    def __exit__(self, *exception):
+        super().__exit__(*exception)
+        self.services.db.close()
+
+    def reset(self, worker=True):
+        """Leave the server, `main_worker` if asked, and no unfinished run. Starts take seconds."""
+        self.let_go()
+        for process in self.processes:
+            if process is not self.server and not (worker and process is self.main_worker):
+                kill_tree(process)
+        if worker and (self.main_worker is None or self.main_worker.poll() is not None):
+            self.main_worker = self.worker()
+        if self.server is None or self.server.poll() is not None:
+            self.serve(workers=0)
+        for run in self.get("/runs")["items"]:
+            if run["status"] not in ENDED:
+                self.api.delete(f"/runs/{run['id']}")
+        return self
+
+    def launch_paced(self, seeds=(0,), queue=None, **params):
+        params = {"controls": str(self.controls), "eval_period": 30, "eval_episodes": 1, **params}
+        agent = {"algorithm": "paced", "params": params, "queue": queue}
+        return self.launch([agent], ["CartPole-v1"], steps=STEPS, seeds=list(seeds))
+
+    def start_held(self, **options):
+        """A run that is training slowly, once it has a checkpoint."""
+        (self.controls / "hold").touch()
+        [run_id] = self.launch_paced(**options)
+        self.wait_until(run_id, lambda run: (run["checkpoint_step"] or 0) > 40)
+        return run_id
+
+    def let_go(self):
+        (self.controls / "hold").unlink(missing_ok=True)
+
+    @cached_property
+    def undisturbed(self):
+        [run_id] = self.launch_paced()
+        assert self.wait_ended(run_id)["status"] == "succeeded"
+        found = results(self.services, run_id)
+        assert all(found)
+        return found
+
+    def assert_ends_as_if_undisturbed(self, run_id):
+        self.let_go()
+        run = self.wait_ended(run_id)
+        assert (run["status"], run["step"], run["error"]) == ("succeeded", STEPS, None)
+        assert results(self.services, run_id) == self.undisturbed
+
+    def attempts(self, run_id):
+        return self.get(f"/runs/{run_id}/attempts")["items"]
+
+    def outcomes(self, run_id):
+        return [attempt["outcome"] for attempt in self.attempts(run_id)]
+
+    def files(self, run_id):
+        return sorted(self.services.store.find(f"runs/{run_id}"))
+
+    def child(self):
+        [child] = descendants(self.main_worker)
+        return child

@@ -1,0 +1,112 @@
+"""An attempt in the child's code, with the test in the worker's place."""
+
+import pytest
+
+from foray.artifacts import ArtifactStore
+from foray.catalog.resolve import resolve_run
+from foray.runs import leases
+from foray.runs.tables import Attempt
+from foray_worker.jobs import training
+from foray_worker.jobs.messages import Assignment, Position, Report, StoredFile
+from foray_worker.jobs.recorder import record
+from foray_worker.training.checkpoints import load
+from tests.support.deep import SMALL
+from tests.support.queueing import add_worker, claim, queue_run
+
+
+class Worker:
+    stop_requested = False
+
+    def __init__(self):
+        self.reports = []
+
+    def send(self, report):
+        self.reports.append(Report.model_validate_json(report.model_dump_json()))
+
+    def await_confirmation(self):
+        pass
+
+    @property
+    def checkpoints(self):
+        return [report.checkpoint for report in self.reports if report.checkpoint]
+
+
+def attempt(folder, spec, number=1, checkpoint=None, checkpoint_seconds=600, worker=None):
+    worker = worker or Worker()
+    job = Assignment(
+        run_id=1,
+        attempt=number,
+        spec=spec,
+        checkpoint=checkpoint,
+        device="cpu",
+        threads=1,
+        artifact_url=str(folder),
+        checkpoint_seconds=checkpoint_seconds,
+    )
+    training.train(worker, job.model_dump_json())
+    return worker
+
+
+@pytest.mark.parametrize(
+    ("large_from", "keep_replay", "kept"),
+    [(10**6, False, True), (9, False, False), (9, True, True)],
+)
+def test_a_large_replay_is_dropped_on_success_unless_asked_for_and_refilling_is_noted(
+    tmp_path, monkeypatch, large_from, keep_replay, kept
+):
+    def spec(steps):
+        params = {**SMALL, "keep_replay": keep_replay}
+        return resolve_run("ddqn", "CartPole-v1", params=params, steps=steps)
+
+    monkeypatch.setattr(training, "LARGE_REPLAY_BYTES", large_from)
+    [checkpoint] = attempt(tmp_path, spec(60)).checkpoints
+    assert bool(load(ArtifactStore(str(tmp_path)), checkpoint).chunks) == kept
+    reports = attempt(tmp_path, spec(120), 2, checkpoint).reports
+    assert (reports[-1].ending.outcome, reports[-1].ending.reusable) == ("succeeded", False)
+    notes = [note.code for report in reports for note in report.notes]
+    assert notes == ([] if kept else ["replay_refilled"])
+
+
+def test_training_outlasts_a_store_that_is_away_for_a_while(tmp_path, caplog):
+    class Mending(Worker):
+        def await_confirmation(self):
+            if len(self.reports) == 3:
+                (tmp_path / "runs").unlink()
+
+    (tmp_path / "runs").write_text("in the way")
+    spec = resolve_run("random", "CartPole-v1", steps=12)
+    worker = attempt(tmp_path, spec, checkpoint_seconds=1e-9, worker=Mending())
+    assert worker.reports[-1].ending.outcome == "succeeded"
+    assert load(ArtifactStore(str(tmp_path)), worker.checkpoints[-1]).state["step"] == 12
+    assert "Training goes on" in caplog.text
+
+
+def test_a_checkpoint_on_another_machines_disk_fails_the_run_with_the_remedy(tmp_path):
+    spec = resolve_run("random", "CartPole-v1", steps=5)
+    [checkpoint] = attempt(tmp_path / "one", spec).checkpoints
+    ending = attempt(tmp_path / "other", spec, 2, checkpoint).reports[-1].ending
+    assert ending.outcome == "failed"
+    assert "must share FORAY_ARTIFACT_URL" in ending.reason
+
+
+def test_a_report_stored_twice_counts_once_and_only_a_new_checkpoint_forgives_crashes(services, db):
+    queue_run(db)
+    lease = claim(services, add_worker(db)).lease
+
+    def store(path):
+        report = Report(
+            position=Position(step=9, elapsed=1, steps_per_second=9),
+            episodes=[{"index": 0, "step": 5, "return_": 2}],
+            notes=[{"code": "a", "message": "b"}],
+            files=[StoredFile(name="weights", step=9, path=path, size=1)],
+            checkpoint="manifest",
+        )
+        with db.write() as session:
+            run = leases.hold(session, services.settings, lease)
+            run.crashes = 2
+            replaced = record(session, run, session.get(Attempt, lease), report)
+        return replaced, run.episodes, len(run.warnings), run.checkpoint_step, run.crashes
+
+    assert store("old") == ([], 1, 1, 9, 0)
+    assert store("old") == ([], 1, 1, 9, 2)
+    assert store("new")[0] == ["old"]
