@@ -10,6 +10,7 @@ from foray.errors import Conflict
 from foray.experiments.records import get_experiment
 from foray.experiments.schemas import Launch
 from foray.experiments.tables import LaunchRecord
+from foray.runs.placement import default_queue
 from foray.runs.records import get_run
 
 
@@ -27,7 +28,8 @@ def repeat_run(session: Session, run_id: int) -> Launch:
         "label": run.label,
         "preset": run.preset,
         "params": _changed(run.params, usual.params.model_dump(mode="json")),
-        "device": run.requested_device or "auto",
+        "device": (device := run.requested_device or "auto"),
+        "queue": None if run.queue == default_queue(usual.entry, device) else run.queue,
     }
     params = _changed(run.environment_params, defaults.model_dump(mode="json"))
     if (

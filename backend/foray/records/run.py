@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -85,5 +84,3 @@ class RunRecord:
     info: RunInfo
     episodes: dict[Phase, Episodes] = field(default_factory=dict)
     metrics: dict[str, Points] = field(default_factory=dict)
-    artifacts: dict[tuple[str, int], Path] = field(default_factory=dict)
-    """Files by name and step."""
