@@ -85,7 +85,7 @@ def _rewind(session: Session, run: Run) -> list[str]:
 
 def hold(session: Session, settings: Settings, lease: Lease) -> Run:
     """Renew the lease. First in each of a worker's transactions: its row lock is the fence."""
-    run = session.scalar(
+    run: Run | None = session.scalar(
         update(Run)
         .where(Run.id == lease.run_id, Run.attempt == lease.attempt, Run.status == "running")
         .values(lease_expires_at=now(session) + timedelta(seconds=settings.lease_seconds))

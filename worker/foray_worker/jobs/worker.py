@@ -26,6 +26,7 @@ from foray.settings import Settings
 from foray.version import __version__
 from foray_worker.jobs.child import Child
 from foray_worker.jobs.machine import find_gpus, find_memory
+from foray_worker.jobs.player import Player
 from foray_worker.jobs.supervision import SHUTDOWN_SECONDS, Supervision
 
 logger = logging.getLogger(__name__)
@@ -129,6 +130,8 @@ def run_worker(
     consumer.start()
     pulse = _Pulse(services, list(slots.values()), stop)
     pulse.start()
+    player = Player(services, stop)
+    player.start()
     for row in rows:
         logger.info(
             "Worker %d is ready on %s, with %s, for the queues %s",
@@ -138,10 +141,11 @@ def run_worker(
         pass
     failed = not stop.is_set()
     stop.set()
-    deadline = time.monotonic() + SHUTDOWN_SECONDS + 3
+    deadline = time.monotonic() + SHUTDOWN_SECONDS + 2
     for slot in slots.values():
         slot.busy.acquire(timeout=max(deadline - time.monotonic(), 0))
         slot.child.kill()
+    player.join(2)
     pulse.finish()
     # Celery's threads may be waiting on the broker or the database, and would hold up an exit.
     os._exit(1 if failed else 0)
