@@ -1,7 +1,7 @@
 """Foray at a lab's size: ``python -m benchmarks.lab [dashboard] [length] [search] [crowd]``.
 
 All but `crowd`, which runs on both databases, use Postgres. Requests go to a real server, and
-each asks something that no cache holds. The runs take about 8 GB of disk while it lasts.
+each has a new baseline and horizon. The runs take about 6 GB of disk while it lasts.
 """
 
 import argparse
@@ -78,18 +78,21 @@ def visit(server: Server, name: str, length: int, turn: int, watches: dict[str, 
     """What a dashboard asks, for a baseline and a horizon that are new in each turn."""
     until = int(length * MEAN_LENGTH * (0.95 - 0.071 * turn))
     asked = {"tag": name, "baseline": AGENTS[turn % 3], "until": until}
-    with watches["comparison and curves"].lap():
-        with watches["  comparison"].lap():
-            answer = server.call("GET", "/comparison", params=asked)
-        with watches["  curves"].lap():
-            server.call("GET", "/curves", params=asked)
+    with watches["comparison and curves" if turn else "a new server's first request"].lap(server):
+        answer = server.call("GET", "/comparison", params=asked)
+        server.call("GET", "/curves", params=asked)
     check(answer.json()["rows"][1], asked["baseline"], until, length)
-    with watches["curves with single seeds"].lap():
-        server.call("GET", "/curves", params=asked | {"runs": True})
-    with watches["AuPPr and IQM over training"].lap():
+    # Curves and SC depend on neither baseline nor horizon, so from the second turn they are kept.
+    anew = asked | {"points": 401 + turn, "human": 100 + turn}
+    with watches["both, with curves and SC anew"].lap(server):
+        server.call("GET", "/comparison", params=anew)
+        server.call("GET", "/curves", params=anew)
+    with watches["curves with single seeds"].lap(server):
+        server.call("GET", "/curves", params=anew | {"runs": True})
+    with watches["AuPPr and IQM over training"].lap(server):
         server.call("GET", "/comparison/progress", params=asked)
     held = {"If-None-Match": answer.headers["ETag"]}
-    with watches["a poll that finds nothing new"].lap():
+    with watches["a poll that finds nothing new"].lap(server):
         assert server.call("GET", "/comparison", params=asked, headers=held).status_code == 304
 
 
@@ -107,7 +110,7 @@ def check(row: dict, baseline: str, until: int, length: int) -> None:
 
 def show(watches: dict[str, Stopwatch]) -> None:
     for work, watch in watches.items():
-        print(f"  {work:58}{watch}", flush=True)
+        print(f"  {work:45}{watch}", flush=True)
 
 
 def dashboard(url: str) -> None:
@@ -117,24 +120,25 @@ def dashboard(url: str) -> None:
     with foray(url) as server:
         for turn in range(ROUNDS):
             visit(server, "lab", EPISODES, turn, watches)
-        with watches["curves with another window, which reads all"].lap():
+        with watches["curves with another window, which reads all"].lap(server):
             server.call("GET", "/curves", params={"tag": "lab", "window": 30})
         show(watches)
         print(f"  peak memory {server.peak_megabytes():.0f} MB; {machine()}")
 
 
 def length(url: str) -> None:
-    print(f"\n45 runs of {EPISODES:,} episodes, and of ten times as many")
+    print(f"\n15 runs of {EPISODES:,} episodes, and of ten times as many")
     lengths = {"short": EPISODES, "long": 10 * EPISODES}
     for name, episodes in lengths.items():
-        stocked(url, name, GAMES[:3], AGENTS[:3], episodes)
+        stocked(url, name, GAMES[:1], AGENTS[:3], episodes)
     watches: dict[str, dict[str, Stopwatch]] = {name: defaultdict(Stopwatch) for name in lengths}
     with foray(url) as short, foray(url) as long:
         for turn, (name, server) in product(range(9), {"short": short, "long": long}.items()):
             visit(server, name, lengths[name], turn, watches[name])
         for work, watch in watches["short"].items():
             longer = watches["long"][work]
-            print(f"  {work:32}{watch!s:28}{longer!s:28}{longer.median / watch.median:.2f}×")
+            ratios = f"{longer.median / watch.median:.2f}× by the clock, {longer.cpu / watch.cpu:.2f}× by CPU"
+            print(f"  {work:32}{watch} | {longer} {ratios}")
         peaks = f"{short.peak_megabytes():.0f} MB and {long.peak_megabytes():.0f} MB"
         print(f"  peak memory {peaks}; {machine()}")
 
@@ -171,7 +175,7 @@ def search(url: str) -> None:
     watches: dict[str, Stopwatch] = defaultdict(Stopwatch)
     with foray(url) as server:
         for _, query in product(range(9), searches):
-            with watches[query].lap():
+            with watches[query].lap(server):
                 answer = server.call("GET", f"/runs?{query}")
             assert len(answer.json()["items"]) == 100
     show(watches)
@@ -222,7 +226,9 @@ def main() -> None:
     parts = ["dashboard", "length", "search", "crowd"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts)
-    parser.add_argument("--database", help="a Postgres URL at which to keep the runs for next time")
+    parser.add_argument(
+        "--database", help="a local Postgres URL at which to keep the runs for next time"
+    )
     arguments = parser.parse_args()
     if strange := set(arguments.parts).difference(parts):
         parser.error(f"choose from {', '.join(parts)}, not {', '.join(strange)}")

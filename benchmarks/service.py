@@ -58,7 +58,7 @@ def log_run(ours: Server, theirs: Server, seed: int, watches: Watches) -> tuple[
             ("Foray, episodes", ours, f"/runs/{run}/log", {"episodes": episodes}),
         ):
             content = orjson.dumps(body)
-            with watches[f"log {BATCH:,} points", name].lap():
+            with watches[f"log {BATCH:,} points", name].lap(server):
                 server.call("POST", path, content=content, headers=JSON)
     return run, peer
 
@@ -70,20 +70,20 @@ def read_back(ours: Server, theirs: Server, runs: dict[int, str], watches: Watch
         # A new size each turn, so that no cache answers.
         size = CHART_POINTS + turn
         asked = {"run_ids": [*runs.values()], "metric_key": "score", "max_results": size}
-        with watches[chart, "MLflow"].lap():
+        with watches[chart, "MLflow"].lap(theirs):
             answer = theirs.call("GET", bulk, params=asked)
         assert len({point["run_id"] for point in answer.json()["metrics"]}) == RUNS
         asked = {"id": [*runs], "metric": "score", "runs": True, "points": size}
-        with watches[chart, "Foray"].lap():
+        with watches[chart, "Foray"].lap(ours):
             answer = ours.call("GET", "/curves", params=asked)
         assert len(answer.json()["items"][0]["runs"]) == RUNS
 
         run, peer = [*runs.items()][turn % RUNS]
         asked = {"run_id": peer, "metric_key": "score", "max_results": POINTS}
-        with watches[whole, "MLflow"].lap():
+        with watches[whole, "MLflow"].lap(theirs):
             answer = theirs.call("GET", f"{MLFLOW}/metrics/get-history", params=asked)
         expected = [point["value"] for point in answer.json()["metrics"]]
-        with watches[whole, "Foray"].lap():
+        with watches[whole, "Foray"].lap(ours):
             answer = ours.call("GET", f"/runs/{run}/series", params={"metric": "score"})
         assert [point["value"] for point in answer.json()["items"]] == expected
 
@@ -93,15 +93,18 @@ def race(kind: str, environment: Path) -> None:
     with (
         databases(kind) as new_database,
         foray(new_database()) as ours,
-        serve(mlflow_command(environment, new_database()), MLFLOW_ENV) as theirs,
+        serve(mlflow_command(environment, url := new_database()), MLFLOW_ENV, url) as theirs,
     ):
         version = theirs.call("GET", "/version").text
         runs = dict(log_run(ours, theirs, seed, watches) for seed in range(RUNS))
         read_back(ours, theirs, runs, watches)
-    print(f"\n{kind}, MLflow {version}, {machine()}. Medians:")
+    print(f"\n{kind}, MLflow {version}, {machine()}")
     for (work, name), watch in watches.items():
-        ratio = watches[work, "MLflow"].median / watch.median
-        print(f"  {work:28}{name:17}{watch!s:34}{ratio:6.1f}×", flush=True)
+        peer = watches[work, "MLflow"]
+        ratios = (
+            f"{peer.median / watch.median:6.1f}× by the clock, {peer.cpu / watch.cpu:.1f}× by CPU"
+        )
+        print(f"  {work:27}{name:16}{watch} {ratios}", flush=True)
 
 
 def main() -> None:

@@ -8,12 +8,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import httpx
 import psutil
+import psycopg
 
 from tests.support.servers import Postgres, accepts, free_port, wait_for
 
@@ -33,6 +34,7 @@ def databases(kind: str) -> Iterator[Callable[[], str]]:
 class Server:
     process: psutil.Process
     http: httpx.Client
+    postgres: psutil.Process | None
 
     def call(self, method: str, path: str, **options: object) -> httpx.Response:
         answer = self.http.request(method, path, **options)
@@ -40,14 +42,32 @@ class Server:
             raise RuntimeError(f"{method} {path}: {answer.status_code} {answer.text[:500]}")
         return answer
 
+    def cpu_seconds(self) -> float:
+        """Of the server and its database. Unlike the clock, a busy machine hardly moves it."""
+        total = 0.0
+        for parent in filter(None, (self.process, self.postgres)):
+            for member in (*parent.children(recursive=True), parent):
+                with suppress(psutil.NoSuchProcess):
+                    total += sum(member.cpu_times()[:4])
+        return total
+
     def peak_megabytes(self) -> float:
         """Linux only."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
+def _postgres(database_url: str) -> psutil.Process | None:
+    if database_url.startswith("sqlite"):
+        return None
+    with psycopg.connect(database_url) as connection:
+        return psutil.Process(connection.info.backend_pid).parent()
+
+
 @contextmanager
-def serve(command: Sequence[str], env: Mapping[str, str], prefix: str = "") -> Iterator[Server]:
+def serve(
+    command: Sequence[str], env: Mapping[str, str], database_url: str, prefix: str = ""
+) -> Iterator[Server]:
     """Run a web server on loopback, in a scratch folder."""
     port = free_port()
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("FORAY_")}
@@ -65,7 +85,7 @@ def serve(command: Sequence[str], env: Mapping[str, str], prefix: str = "") -> I
                 raise RuntimeError(Path(log.name).read_text())
             url = f"http://127.0.0.1:{port}{prefix}"
             with httpx.Client(base_url=url, timeout=600, trust_env=False) as http:
-                yield Server(process, http)
+                yield Server(process, http, _postgres(database_url))
         finally:
             family = [*process.children(recursive=True), process] if process.poll() is None else []
             for member in family:
@@ -77,26 +97,34 @@ def serve(command: Sequence[str], env: Mapping[str, str], prefix: str = "") -> I
 @contextmanager
 def foray(database_url: str) -> Iterator[Server]:
     command = [sys.executable, "-m", "foray.cli", "serve", "--workers", "0"]
-    with serve(command, {"FORAY_DATABASE_URL": database_url}, "/api/v1") as server:
+    with serve(command, {"FORAY_DATABASE_URL": database_url}, database_url, "/api/v1") as server:
         yield server
 
 
 @dataclass
 class Stopwatch:
     laps: list[float] = field(default_factory=list)
+    cpu_laps: list[float] = field(default_factory=list)
 
     @contextmanager
-    def lap(self) -> Iterator[None]:
-        start = time.perf_counter()
+    def lap(self, server: Server) -> Iterator[None]:
+        spent, start = server.cpu_seconds(), time.perf_counter()
         yield
         self.laps.append(time.perf_counter() - start)
+        self.cpu_laps.append(server.cpu_seconds() - spent)
+
+    @property
+    def cpu(self) -> float:
+        """A mean, because processes count their time in ticks of 10 ms."""
+        return statistics.fmean(self.cpu_laps)
 
     @property
     def median(self) -> float:
         return statistics.median(self.laps)
 
     def __str__(self) -> str:
-        return f"{1e3 * self.median:,.1f} ms (worst {1e3 * max(self.laps):,.1f})"
+        median, worst, cpu = (1e3 * it for it in (self.median, max(self.laps), self.cpu))
+        return f"{median:8,.1f} ms (worst {worst:6,.0f}), CPU {cpu:7,.1f} ms"
 
 
 def machine() -> str:

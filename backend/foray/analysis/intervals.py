@@ -54,13 +54,17 @@ class Sample:
     def of(cls, values: Floats, name: str, resamples: int = RESAMPLES) -> Self:
         """`name` fixes the draws, so neither other groups nor the seeds' order change them."""
         seeds = len(values)
-        drawn = np.random.default_rng(zlib.crc32(name.encode())).integers(
-            seeds, size=(resamples, seeds)
-        )
-        drawn += seeds * np.arange(resamples)[:, None]
+        generator = np.random.default_rng(zlib.crc32(name.encode()))
+        drawn = generator.integers(seeds, size=(1 + resamples, seeds))
+        drawn[0] = np.arange(seeds)
+        drawn += seeds * np.arange(1 + resamples)[:, None]
         counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        order = np.argsort(values.reshape(seeds, -1)[:, -1], kind="stable")
-        return cls(values[order], np.vstack([np.ones(seeds), counts]))
+        return cls(values, counts.astype(np.float64)).over(values)
+
+    def over(self, values: Floats) -> Self:
+        """The same draws, of other values of these seeds."""
+        order = np.argsort(values.reshape(len(values), -1)[:, -1], kind="stable")
+        return type(self)(values[order], self.counts)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -9,6 +11,7 @@ from sqlalchemy.orm import Session
 from foray.analysis.curves import Polyline
 from foray.analysis.intervals import mean_and_band
 from foray.analysis.thinning import multiples, stride_for
+from foray.comparisons.cache import Cache, version
 from foray.comparisons.grids import lines
 from foray.comparisons.groups import Group
 from foray.comparisons.lineup import Lineup, Task
@@ -18,19 +21,26 @@ from foray.comparisons.schemas import Curve, Curves, RunCurve
 from foray.comparisons.wording import listed
 from foray.records import Floats, Note
 from foray.runs.tables import Run
-from foray.series.heads import Head, fetch, find_heads
+from foray.series.heads import Head, Part, fetch, find_heads
 from foray.series.measure import Probe, View, excerpt, measure, outlines
 from foray.series.packing import ELAPSED, INDEX, STEP
 from foray.series.queries import RETURN
 
+_drawn: Cache[dict[str, Any]] = Cache(megabytes=32)
+
 
 def curves(session: Session, query: CurvesQuery) -> Curves:
-    lineup = lines(session, query, ["sketch", "envelope"] if query.runs else ["sketch"])
-    items = [
-        _Drawing(session, lineup, query, task, group).curve()
+    lineup = lines(session, query)
+    drawings = [
+        _Drawing(session, lineup, query, task, group)
         for task in lineup.tasks
         for group in task.groups
     ]
+    fresh = [it.group.run_ids for it in drawings if it.drawn is None]
+    alone = any(len(ids) == 1 for ids in fresh)
+    parts: list[Part] = ["sketch", "envelope"] if query.runs or alone else ["sketch"]
+    lineup.heads |= find_heads(session, [*chain(*fresh)], lineup.key, parts)
+    items = [drawing.curve() for drawing in drawings]
     return Curves(**lineup.report(), band=query.band, items=items)
 
 
@@ -47,10 +57,32 @@ class _Drawing:
     def __post_init__(self) -> None:
         self.axis: Axis = self.query.x or ("frames" if self.task.in_frames else "steps")
         self.start, self.end = self.query.bounds
-        self.notes = list(self.group.notes)
+        self.notes: list[Note] = []
         self.ends: Floats = np.empty(0)
+        query = self.query
+        runs = tuple((version(run), self._scale(run)) for run in self.group.runs)
+        view = self.axis, self.start, self.end, query.window, query.band, query.points, query.runs
+        # While one group trains, the others' curves come from the cache.
+        self.key = runs, self.lineup.key, view
+        self.drawn = _drawn.get(self.key)
 
     def curve(self) -> Curve:
+        group, drawn = self.group, self.drawn or self._draw()
+        numbers = 5 * len(drawn["x"]) + sum(2 * len(run.x) for run in drawn["runs"])
+        _drawn.put(self.key, drawn, 2_000 + 32 * numbers)
+        # The numbers were made as the right types, and checking them again would copy them.
+        return Curve.model_construct(
+            task=self.task.name,
+            label=group.label,
+            algorithm=group.algorithm,
+            run_ids=group.run_ids,
+            provisional=group.provisional,
+            axis=self.axis,
+            window=max(map(self.lineup.window, group.runs or group.selected)),
+            **(drawn | {"notes": [*group.notes, *drawn["notes"]]}),
+        )
+
+    def _draw(self) -> dict[str, Any]:
         runs, most = self.group.runs, self.query.points
         if self.axis in ("episodes", "time"):
             x, values, own = self._from_whole(self._against_episodes())
@@ -63,26 +95,13 @@ class _Drawing:
             message = "NaN and infinite values are left out of the mean"
             self.notes.append(Note(code="not_finite", message=message))
         mean, low, high = map(json_values, mean_and_band(values, self.query.band))
-        return Curve(
-            task=self.task.name,
-            label=self.group.label,
-            algorithm=self.group.algorithm,
-            run_ids=self.group.run_ids,
-            provisional=self.group.provisional,
-            axis=self.axis,
-            window=max(map(self.lineup.window, runs or self.group.selected)),
-            x=x.tolist(),
-            mean=mean,
-            low=low,
-            high=high,
-            seeds=seeds.tolist(),
-            runs=[
-                RunCurve(run_id=run.id, seed=run.seed, x=line.x.tolist(), y=json_values(line.y))
-                for run, line in own.items()
-                if self.query.runs
-            ],
-            notes=self.notes,
-        )
+        singles = [
+            RunCurve(run_id=run.id, seed=run.seed, x=line.x.tolist(), y=json_values(line.y))
+            for run, line in own.items()
+            if self.query.runs
+        ]
+        drawn = {"x": x.tolist(), "mean": mean, "low": low, "high": high, "seeds": seeds.tolist()}
+        return drawn | {"runs": singles, "notes": self.notes}
 
     def _from_whole(self, whole: dict[Run, Polyline]) -> tuple[Floats, Floats, dict[Run, Polyline]]:
         """The grid, each run's values on it, and each run's own reduced curve."""

@@ -143,15 +143,18 @@ def _runs(ids: Sequence[int]) -> str:
 def _variants(runs: list[Run]) -> dict[str, list[Run]]:
     """One label's runs on one task, by what must agree for them to pool, as JSON."""
     found: dict[str, list[Run]] = defaultdict(list)
+    key, before = "", None
     for run in runs:
         identity = {"source": "external"}
         if run.pools_by_params:
             identity = {"algorithm": run.algorithm, **run.params, **protocol(run)}
-        found[json.dumps({name: spell(identity[name]) for name in sorted(identity)})].append(run)
+        if identity != before:
+            key, before = json.dumps(identity, sort_keys=True), identity
+        found[key].append(run)
     return found
 
 
-def _labels(label: str, identities: list[dict[str, str]]) -> list[str]:
+def _labels(label: str, identities: list[dict[str, Any]]) -> list[str]:
     trained = [identity for identity in identities if "algorithm" in identity]
     names = differing(trained)
     if len(names) > _MOST_NAMES_GAINED:
@@ -165,7 +168,7 @@ def _labels(label: str, identities: list[dict[str, str]]) -> list[str]:
     return labels
 
 
-def _telling(identities: list[dict[str, str]], names: list[str]) -> list[str]:
+def _telling(identities: list[dict[str, Any]], names: list[str]) -> list[str]:
     """A few of the names, enough to tell all identities apart."""
 
     def told_apart(some: list[str]) -> int:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, load_only
 
 from foray.catalog.tasks import spell
-from foray.comparisons.groups import Group, choose_runs, form_groups, protocol
+from foray.comparisons.groups import Group, choose_runs, differing, form_groups, protocol
 from foray.comparisons.levels import Options, Yardstick
 from foray.comparisons.queries import Goal, Selection
 from foray.comparisons.schemas import TaskOut
@@ -27,6 +27,11 @@ from foray.series.read import metric_names
 MAX_RUNS = 10_000
 ENOUGH_SEEDS = 3
 _USUAL_FRAMES_PER_STEP = 4
+_COLUMNS = load_only(
+    *(Run.source, Run.origin, Run.algorithm, Run.label, Run.params, Run.seed, Run.status),
+    *(Run.environment, Run.environment_params, Run.task, Run.optimum),
+    *(Run.frames_per_step, Run.already_means, Run.created_at, Run.revision),
+)
 _WARNED = ("duplicate_seed", "parameters_differ")
 _LESS_IS_BETTER = re.compile("regret|loss", re.IGNORECASE)
 
@@ -144,7 +149,7 @@ def line_up(session: Session, query: Selection, parts: Sequence[Part] = ()) -> L
     """Every group as launched, before a grid is reduced."""
     options = Options.of(query)
     wanted = select(Run).where(matching(session, query)).order_by(Run.id).limit(MAX_RUNS + 1)
-    runs = session.scalars(wanted).all()
+    runs = session.scalars(wanted.options(_COLUMNS)).all()
     if len(runs) > MAX_RUNS:
         raise TooLarge(f"a comparison takes at most {MAX_RUNS:,} runs. Narrow it with a filter")
     ids = [run.id for run in runs]
@@ -194,9 +199,11 @@ def _set_horizon(task: Task, heads: dict[int, Head], until: float | None) -> Non
 
 def _protocol_notes(task: Task) -> Iterator[Note]:
     users: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for group, run in task.compared:
-        for part, value in protocol(run).items():
-            users[part][spell(value)].append(group.label)
+    played = [(group.label, protocol(run)) for group, run in task.compared]
+    for part in differing([parts for _, parts in played]):
+        for label, parts in played:
+            if part in parts:
+                users[part][spell(parts[part])].append(label)
     differences = [
         f"{part} is {listed(f'{value} for {listed(who, 3)}' for value, who in values.items())}"
         for part, values in sorted(users.items())

@@ -32,9 +32,13 @@ class Outcome:
     """[seeds, positions], between the curve and zero."""
 
     def sample(self, values: Floats) -> Sample:
-        return Sample.of(values, f"{self.task.name}\n{self.group.label}")
+        return self._draws.over(values)
 
-    @property
+    @cached_property
+    def _draws(self) -> Sample:
+        return Sample.of(self.scores, f"{self.task.name}\n{self.group.label}")
+
+    @cached_property
     def score(self) -> Estimate | None:
         return over_seeds(self.scores[:, -1])
 
@@ -53,7 +57,7 @@ class Outcome:
         normalised: Floats = (self.scores - zero) / (one - zero)
         return normalised
 
-    @property
+    @cached_property
     def area_above_floor(self) -> Floats:
         return self.areas - self.task.floor * self.positions
 

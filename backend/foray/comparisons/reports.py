@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TypeVar, cast
 
-from cachetools import LRUCache
 from sqlalchemy.orm import Session
 
 from foray.comparisons import courses, grids, tables
 from foray.comparisons.across import Ground, make_aggregates
+from foray.comparisons.cache import Cache
 from foray.comparisons.curves import curves as make_curves
 from foray.comparisons.outcomes import measure_groups
 from foray.comparisons.parameters import parameters as make_parameters
@@ -20,18 +20,7 @@ from foray.runs.search import revision_of
 Q = TypeVar("Q", bound=Selection)
 R = TypeVar("R", bound=Report)
 
-_CACHE_BYTES = 32 * 2**20
-"""Measured as JSON. The objects take about twice that."""
-
-
-class _Kept(NamedTuple):
-    revision: str
-    report: Report
-    size: int
-
-
-_cache: LRUCache[Any, _Kept] = LRUCache(_CACHE_BYTES, getsizeof=lambda kept: kept.size)
-_cache_lock = threading.Lock()
+_reports: Cache[tuple[str, Report]] = Cache(megabytes=48)
 # A page asks for one report several times at once. The later calls wait for the first.
 _turns = [threading.Lock() for _ in range(64)]
 
@@ -39,18 +28,15 @@ _turns = [threading.Lock() for _ in range(64)]
 def _cached(make: Callable[[Session, Q], R], asks: type[Q]) -> Callable[[Session, Q], R]:
     def report(session: Session, query: Q) -> R:
         question = query.model_dump_json(include=set(asks.model_fields))
-        key = make, session.get_bind().engine.url, question
+        key = make, question
         revision = revision_of(session, query)
         with _turns[hash(key) % len(_turns)]:
-            with _cache_lock:
-                kept = _cache.get(key)
-            if kept is None or kept.revision != revision:
-                made = make(session, query)
-                kept = _Kept(revision, made, len(question) + len(made.model_dump_json()))
-                if kept.size <= _CACHE_BYTES:
-                    with _cache_lock:
-                        _cache[key] = kept
-        return cast(R, kept.report)
+            kept = _reports.get(key)
+            if kept is None or kept[0] != revision:
+                kept = revision, make(session, query)
+                # As objects, a report takes about twice the room of its JSON.
+                _reports.put(key, kept, len(question) + 2 * len(kept[1].model_dump_json()))
+        return cast(R, kept[1])
 
     return report
 

@@ -4,6 +4,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from foray.analysis.intervals import Sample, percentile_interval, ratio
+from foray.comparisons.cache import Cache, version
 from foray.comparisons.groups import Group
 from foray.comparisons.lineup import Lineup, Task
 from foray.comparisons.outcomes import (
@@ -17,7 +18,11 @@ from foray.comparisons.outcomes import (
 from foray.comparisons.schemas import Estimate, Row, SampleComplexity
 from foray.comparisons.wording import listed
 from foray.records import Floats, Note
+from foray.runs.tables import Run
 from foray.series.measure import Target, first_steps_reaching
+
+_crossings: Cache[float] = Cache(megabytes=8)
+_CROSSING_BYTES = 500
 
 
 def make_rows(
@@ -121,12 +126,8 @@ def _sample_complexities(
         if (level := getattr(outcome.task.stick.levels, level_name)) is not None
         and lineup.goal == "max"
     }
-    targets = [
-        Target(lineup.heads[run.id], level, lineup.window(run))
-        for cell, level in levels.items()
-        for run in outcomes[cell].group.runs
-    ]
-    steps = iter(first_steps_reaching(session, targets))
+    wanted = [(run, level) for cell, level in levels.items() for run in outcomes[cell].group.runs]
+    steps = iter(_first_steps(session, lineup, wanted))
     found = {}
     for cell in levels:
         task, runs = outcomes[cell].task, outcomes[cell].group.runs
@@ -137,3 +138,18 @@ def _sample_complexities(
             steps=median if np.isfinite(median) else None, reached=int(in_time.sum())
         )
     return found
+
+
+def _first_steps(session: Session, lineup: Lineup, wanted: list[tuple[Run, float]]) -> list[float]:
+    """Where each run first reaches a level. No baseline or horizon changes that, so it is kept."""
+    keys = [(version(run), lineup.key, level, lineup.window(run)) for run, level in wanted]
+    steps = {key: step for key in keys if (step := _crossings.get(key)) is not None}
+    targets = {
+        key: Target(lineup.heads[run.id], level, lineup.window(run))
+        for key, (run, level) in zip(keys, wanted, strict=True)
+        if key not in steps
+    }
+    for key, step in zip(targets, first_steps_reaching(session, [*targets.values()]), strict=True):
+        steps[key] = step
+        _crossings.put(key, step, _CROSSING_BYTES)
+    return [steps[key] for key in keys]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, Engine, Row, bindparam, event, select
 from sqlalchemy.orm import Session
 
 from foray.series.packing import BLOCK, LEAD, Digest, Stretch, unpack, unpack_block
@@ -14,6 +14,18 @@ from foray.series.tables import BLOCK_IDS, blocks, series
 Part = Literal["sketch", "envelope"]
 _DIGEST_ROWS = {"directory": 3, "sketch": 2, "envelope": 2}
 _BLOCKS_PER_QUERY = 256
+_BINARY = {"binary_results": True}
+_CURVE_BLOCKS = select(blocks.c.id, blocks.c.curve).where(blocks.c.id.in_(bindparam("ids")))
+_WHOLE_BLOCKS = _CURVE_BLOCKS.add_columns(blocks.c.extras)
+
+
+@event.listens_for(Engine, "do_execute")
+def _ask_for_binary(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
+    """Postgres would spell each byte in hexadecimal, which doubles the cost of a read."""
+    if context.dialect.name != "postgresql" or "binary_results" not in context.execution_options:
+        return False
+    cursor.execute(statement, parameters, binary=True)
+    return True
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +42,10 @@ class Head:
 
     @classmethod
     def of(cls, row: Row[*tuple[Any, ...]]) -> "Head":
-        stored = row._mapping
+        stored = row._asdict()
         parts = {k: unpack(stored[k], rows) for k, rows in _DIGEST_ROWS.items() if k in stored}
-        digest = Digest(**parts)
-        return cls(row.id, row.run_id, row.key, row.points, row.first_step, row.last_step, digest)
+        names = "id", "run_id", "key", "points", "first_step", "last_step"
+        return cls(**{name: stored[name] for name in names}, digest=Digest(**parts))
 
     def span(self, start: float = 0, end: float = np.inf, window: int = 1) -> "Span":
         """The blocks that give the curve with this window from step `start` to `end`."""
@@ -60,7 +72,9 @@ def find_heads(
     skipped = {"sketch", "envelope"}.difference(parts)
     columns = [column for column in series.c if column.name not in skipped]
     rows = session.execute(
-        select(*columns).where(series.c.run_id.in_(run_ids), series.c.key == key)
+        select(*columns)
+        .execution_options(**_BINARY)
+        .where(series.c.run_id.in_(run_ids), series.c.key == key)
     )
     return {row.run_id: Head.of(row) for row in rows}
 
@@ -71,19 +85,19 @@ def find_tails(session: Session, *wanted: ColumnElement[bool]) -> dict[str, tupl
     query = select(series, blocks.c.curve, blocks.c.extras).join(blocks, blocks.c.id == tail_id)
     return {
         row.key: (Head.of(row), Stretch(row.points // BLOCK, unpack_block(row.curve, row.extras)))
-        for row in session.execute(query.where(*wanted))
+        for row in session.execute(query.where(*wanted), execution_options=_BINARY)
     }
 
 
 def fetch(session: Session, spans: Sequence[Span], *, extras: bool = False) -> Iterator[Stretch]:
     """Each span's points, in order. Only a few megabytes, or one span, are held at a time."""
-    query = select(blocks.c.id, blocks.c.curve, *([blocks.c.extras] if extras else []))
+    query = _WHOLE_BLOCKS if extras else _CURVE_BLOCKS
     for batch in _batches(spans):
         ids = sorted({block for span in batch for block in span.ids})
         found = {}
         for start in range(0, len(ids), _BLOCKS_PER_QUERY):
             some = ids[start : start + _BLOCKS_PER_QUERY]
-            rows = session.execute(query.where(blocks.c.id.in_(some)))
+            rows = session.connection().execute(query, {"ids": some}, execution_options=_BINARY)
             found.update({block: unpack_block(*packed) for block, *packed in rows})
         for span in batch:
             first, *rest = (found[block] for block in span.ids)

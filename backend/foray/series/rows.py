@@ -16,8 +16,8 @@ def insert_episodes(session: Session, run_id: int, phase: Phase, new: Episodes) 
     columns: list[Integers | Floats] = [new.index, new.step, new.returns, new.length, new.elapsed]
     if on_postgres(session):
         session.connection().exec_driver_sql(
-            f"{into} SELECT %s, %s, * FROM "
-            "unnest(%s::int8[], %s::int8[], %s::float8[], %s::float8[], %s::float8[])",
+            f"{into} SELECT %s, %s, unnest(%s::int8[]), unnest(%s::int8[]), "
+            "unnest(%s::float8[]), unnest(%s::float8[]), unnest(%s::float8[])",
             (run_id, phase, *map(_array, columns)),
         )
     else:
@@ -34,8 +34,8 @@ def insert_metrics(session: Session, run_id: int, new: Mapping[str, Points]) -> 
         values = np.concatenate([points.value for points in new.values()])
         spelt = _array(values) if np.isfinite(values).all() else f"{{{str(values.tolist())[1:-1]}}}"
         session.connection().exec_driver_sql(
-            f"{into} SELECT %s, (%s::text[])[which], step, value "
-            "FROM unnest(%s::int4[], %s::int8[], %s::float8[]) AS given (which, step, value)",
+            f"{into} SELECT %s, (%s::text[])[unnest(%s::int4[])], "
+            "unnest(%s::int8[]), unnest(%s::float8[])",
             (run_id, list(new), _array(which), _array(steps), spelt),
         )
     else:

@@ -6,7 +6,7 @@ from foray.records import Episode, Episodes
 from foray.runs.points import add_points
 from foray.runs.records import get_run
 from tests.support.data import store_run
-from tests.support.reports import codes, report
+from tests.support.reports import codes, report, rows
 from tests.support.stores import only_sqlite
 
 pytestmark = only_sqlite
@@ -85,3 +85,13 @@ def test_a_run_that_lacks_the_axis_is_left_out_with_a_note(api, db):
     for axis in ("time", "episodes"):
         found = curve(api, x=axis)
         assert (found["x"], codes(found["notes"])) == ([], {"no_axis"})
+
+
+def test_kept_curves_and_sample_complexities_follow_a_growing_run(api, db):
+    run = store_run(db, [10], [0], environment="Pong", status="running")
+    assert curve(api, window=1)["mean"][-1] == 0
+    assert rows(api, window=1)["ddqn"]["sc"]["reached"] == 0
+    with db.write() as session:
+        add_points(session, get_run(session, run), Episodes.by_phase([Episode(1, 20, 21)]), {})
+    assert curve(api, window=1)["mean"][-1] == 21
+    assert rows(api, window=1)["ddqn"]["sc"]["steps"] == 20
