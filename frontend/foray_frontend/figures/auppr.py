@@ -136,7 +136,7 @@ def heat_map(report: Comparison) -> Chart:
         "ygap": 2,
     }
     wrapped = [
-        "<br>".join(map(plain, textwrap.wrap(name, 14, break_long_words=False))) for name in across
+        " <br>".join(map(plain, textwrap.wrap(name, 14, break_long_words=False))) for name in across
     ]
     x = names_axis(across, side="top", range=[-0.5, len(across) - 0.5], ticktext=wrapped, ticks="")
     margin = {"l": 46, "r": 10, "t": 24, "b": 4}

@@ -41,7 +41,8 @@ def learning_curves(report: Curves, styles: Styles, *, log: bool, levels: Collec
         if curves := [curve for curve in drawn if curve.task == task.task]:
             x, y = axis(AXIS_TITLES[curves[0].axis]), axis(metric_title(report.metric), log=log)
             data = _levels(task, levels, curves) if report.metric == "return" else []
-            figure = data + _traces(curves, styles), layout(x, y)
+            data += _traces(curves, styles)
+            figure = data, layout(x, y if log else y | _near_lines(data))
             panels.append(Panel(task.task, *figure, _seeds(curves), task.task, refines=True))
     shown = {trace["legendgroup"] for panel in panels for trace in panel.data}
     keys = legend(styles, shown) + legend(_LEVEL_STYLES, shown)
@@ -61,6 +62,15 @@ def _traces(curves: Sequence[Curve], styles: Styles) -> list[Json]:
         mean = line(label, style, curve.x, curve.mean, says="%{y:,.4~r} (n = %{text})")
         means.append({**mean, "text": curve.seeds})
     return bands + runs + means
+
+
+def _near_lines(data: Sequence[Json]) -> Json:
+    """With two seeds an interval is ±12.7 standard errors, and would flatten every line."""
+    heights = np.concatenate([trace["y"] for trace in data if "fill" not in trace])
+    heights = heights[np.isfinite(heights)]
+    if not heights.size or not (room := 0.3 * np.ptp(heights)):
+        return {}
+    return {"autorangeoptions": {"clipmin": heights.min() - room, "clipmax": heights.max() + room}}
 
 
 def _levels(task: TaskOut, wanted: Collection[str], curves: Sequence[Curve]) -> list[Json]:

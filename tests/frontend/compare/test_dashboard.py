@@ -1,0 +1,212 @@
+"""The dashboard in a browser."""
+
+import csv
+import io
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from foray.records import Episode, Episodes
+from foray.runs.points import add_points
+from foray.runs.records import get_run
+from tests.support.browser import opened
+from tests.support.dashboard import (
+    HOSTILE,
+    drag_across,
+    drawn,
+    lines,
+    saved,
+    store_flat,
+    store_rivals,
+    x_range,
+)
+from tests.support.data import store_run
+from tests.support.servers import require, wait_for
+from tests.support.stores import only_sqlite
+
+pytestmark = only_sqlite
+
+
+def auppr_row(page, task, label):
+    return page.locator("table#auppr tbody tr").filter(has_text=task).filter(has_text=label)
+
+
+def add_episode(db, run_id, step, value):
+    with db.write() as session:
+        run = get_run(session, run_id, lock=True)
+        add_points(session, run, Episodes.by_phase([Episode(run.episodes, step, value)]), {})
+
+
+def test_runs_are_chosen_across_experiments_and_the_url_holds_the_choice(page, db):
+    store_rivals(db)
+    store_flat(db, "rainbow", "Enduro", 300, experiment="imported")
+    page.goto("/compare")
+    page.get_by_role("link", name="test 12 runs").click()
+    keys = page.locator("#curves .legend button")
+    expect(keys).to_have_count(2)
+
+    page.locator("#pick-experiment summary").click()
+    page.get_by_label("imported 3 runs").check()
+    expect(keys).to_have_count(3)
+    page.locator("#pick-task summary").click()
+    page.get_by_label("Enduro 9 runs").check()
+    expect(page.locator("#curves h3")).to_have_text(["Enduro"])
+    page.keyboard.press("Escape")
+    page.get_by_label("Log scale").check()
+    expect(page).to_have_url(re.compile("log=true"))
+    keys.filter(has_text="bdqn").click()
+
+    page.reload()
+    plot = drawn(page, "#curves")
+    assert {label: y[-1] for label, (_, y) in lines(plot).items()} == pytest.approx(
+        {"ddqn": 100, "rainbow": 300}
+    )
+    assert plot.evaluate("plot => plot.layout.yaxis.type") == "log"
+    page.go_back()
+    expect(page.get_by_label("Log scale")).not_to_be_checked()
+
+
+def test_changing_the_baseline_inverts_auppr_and_a_bar_opens_its_areas(page, db):
+    store_rivals(db)
+    page.goto("/compare?experiment=1&view=auppr")
+    expect(auppr_row(page, "Enduro", "bdqn")).to_contain_text("200%")
+    expect(drawn(page, "#bars", "bdqn").locator(".ytick")).to_have_text(["Enduro", "Alien"])
+
+    page.get_by_label("Baseline").select_option("bdqn")
+    expect(auppr_row(page, "Enduro", "ddqn")).to_contain_text("50%")
+    plot = drawn(page, "#bars", "ddqn")
+    expect(plot.locator(".ytick")).to_have_text(["Alien", "Enduro"])
+
+    plot.locator(".bars .point").first.click(force=True)
+    expect(page.locator("#areas .panel header")).to_contain_text("400k / 200k = 200%")
+    expect(page).to_have_url(re.compile("baseline=bdqn.*areas=Alien"))
+
+
+def test_zoom_fetches_finer_points_and_survives_a_live_update(page, db):
+    steps = np.arange(1, 5_001) * 10
+    run_id = store_run(db, steps, np.sin(steps / 500), status="running")
+    page.goto("/compare?experiment=1&window=1")
+    plot = drawn(page, "#curves")
+
+    def points_in(low, high):
+        return sum(low <= x <= high for x in lines(plot)["ddqn"][0])
+
+    coarse = points_in(20_000, 25_000)
+    drag_across(page, plot, 0.38, 0.52)
+    wait_for(lambda: points_in(20_000, 25_000) > 4 * coarse, what="finer points")
+    zoomed = x_range(plot)
+    assert 15_000 < zoomed[0] < zoomed[1] < 30_000
+
+    add_episode(db, run_id, 60_000, 1.0)
+    store_run(db, [10, 60_000], [0, 1], label="late")
+    wait_for(lambda: "late" in lines(plot), what="the live update")
+    assert x_range(plot) == zoomed
+    assert points_in(20_000, 25_000) > 4 * coarse
+
+    plot.locator(".nsewdrag").dblclick(force=True)
+    wait_for(lambda: lines(plot)["ddqn"][0][-1] == 60_000, what="the whole curve")
+
+
+def test_typing_survives_a_live_update_and_a_bad_value_stays_beside_its_error(page, db):
+    store_rivals(db)
+    page.goto("/compare?experiment=1&view=parameters")
+    window = page.locator("[name=window]")
+    window.fill("many")
+    store_flat(db, "late", "Enduro", 1)
+    expect(page.locator("#counts")).to_contain_text("15 runs")
+    expect(window).to_have_value("many")
+
+    window.press("Enter")
+    expect(page.locator(".field", has=window)).to_contain_text("valid integer")
+    expect(window).to_have_value("many")
+    window.fill("2")
+    window.press("Enter")
+    expect(page.locator("#parameters-card")).to_be_visible()
+
+
+def test_a_label_shows_as_typed_in_page_plot_picture_and_table_exports(page, db):
+    store_rivals(db, HOSTILE)
+    page.goto("/compare?experiment=1")
+    plot = drawn(page, "#curves", "Enduro")
+    expect(page.locator("#curves .legend")).to_contain_text(HOSTILE)
+    plot.evaluate(
+        """(plot, label) => Plotly.Fx.hover(plot, [{pointNumber: 0,
+            curveNumber: plot.data.findLastIndex(trace => trace.legendgroup === label)}])""",
+        HOSTILE,
+    )
+    expect(plot.locator(".hovertext")).to_contain_text(HOSTILE)
+
+    svg = ElementTree.parse(saved(page, page.get_by_role("button", name="SVG")))
+    assert {HOSTILE, "ddqn", "Enduro", "Alien", "Steps"} <= set(svg.getroot().itertext())
+    png = saved(page, page.get_by_role("button", name="PNG")).read_bytes()
+    assert png.startswith(b"\x89PNG")
+    assert int.from_bytes(png[16:20]) == 3 * int(svg.getroot().get("width"))
+
+    page.get_by_role("link", name="AuPPr", exact=True).click()
+    expect(drawn(page, "#heat-map").locator(".xtick")).to_have_text([HOSTILE])
+    expect(auppr_row(page, "Enduro", HOSTILE)).to_contain_text("200%")
+    text = saved(page, page.get_by_role("link", name="CSV")).read_text("utf-8-sig")
+    assert sum(HOSTILE in row for row in csv.reader(io.StringIO(text))) == 2
+
+
+def test_the_report_opens_with_no_server(page, chromium, db, tmp_path):
+    label = f"</script>{HOSTILE}"
+    store_rivals(db, label)
+    page.goto("/compare?experiment=1&view=parameters")
+    report = tmp_path / "report.html"
+    shutil.copy(saved(page, page.get_by_role("link", name="Download as HTML")), report)
+
+    with opened(chromium, report.as_uri(), offline=True) as alone:
+        requests = []
+        alone.on("request", lambda request: requests.append(request.url))
+        alone.goto(report.as_uri())
+        assert lines(drawn(alone, "#curves", "Alien"))[label][1][-1] == pytest.approx(500)
+        expect(drawn(alone, "#estimates", "IQM").locator(".ytick")).to_have_count(2)
+        expect(auppr_row(alone, "Enduro", label)).to_contain_text("200%")
+    assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
+
+
+def test_a_narrow_dark_window_draws_only_the_panels_in_sight(chromium, site, db):
+    for size in range(4, 16):
+        store_flat(db, "ddqn", "DeepSea", 1, seeds=1, environment_params={"size": size})
+    look = {"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}
+    with opened(chromium, site, **look) as page:
+        page.goto("/compare?experiment=1")
+        plot = drawn(page, "#curves")
+        expect(page.locator("[data-figure]")).to_have_count(12)
+        assert page.locator("[data-drawn]").count() < 8
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+        tick = plot.locator(".xtick text").first
+        expect(tick).to_have_css("fill", "rgb(227, 230, 234)")
+        page.emulate_media(color_scheme="light")
+        expect(tick).to_have_css("fill", "rgb(28, 33, 40)")
+
+
+def test_a_label_shows_as_typed_in_each_table_compiled_by_latex(api, db, tmp_path):
+    require(shutil.which("pdflatex") and shutil.which("pdftotext"), "TeX or pdftotext")
+    store_flat(db, "ddqn", "Enduro", 100, params={"epsilon_end": 0.01})
+    store_flat(db, HOSTILE, "Enduro", 200, params={"epsilon_end": 0.1})
+    query = {"experiment": 1, "format": "latex", "published": True}
+    tables = [
+        api.get(f"http://127.0.0.1/compare/tables/{name}", params=query).raise_for_status().text
+        for name in ["auppr", "aggregates", "scores", "ratios", "parameters"]
+    ]
+    body = r"\clearpage".join(tables)
+    # The page is wide enough for any table, because pdftotext skips what runs off it.
+    start = r"\documentclass{article}\pdfpagewidth=100cm\begin{document}"
+    (tmp_path / "paper.tex").write_text(rf"{start}{body}\end{{document}}", "utf-8")
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, input=b""
+    )
+    assert done.returncode == 0, done.stdout.decode(errors="replace")
+    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "paper.pdf", "-"], text=True)
+    pages = ["".join(page.split()) for page in text.split("\f")[:-1]]
+    assert len(pages) == len(tables)
+    for page in pages:
+        assert HOSTILE.replace(" ", "") in page

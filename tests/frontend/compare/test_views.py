@@ -1,0 +1,208 @@
+"""Every tab and chart over awkward and real results, with no browser."""
+
+import html
+import re
+
+import pytest
+from fastapi.testclient import TestClient
+
+from foray.cli.application import create_app
+from foray.experiments.studies import studies
+from foray_frontend.pages.compare.view import TABS
+from tests.support.dashboard import store_flat, store_rivals
+from tests.support.data import shared_data, store_run
+from tests.support.stores import only_sqlite
+from tests.support.uploads import upload_folder
+
+NAN, INF = float("nan"), float("inf")
+
+
+@pytest.fixture
+def web(services):
+    with TestClient(create_app(services), base_url="http://127.0.0.1") as client:
+        yield client
+
+
+def chart(web, name, /, **query):
+    answer = web.get(f"/compare/charts/{name}", params={"experiment": 1, **query})
+    return answer.raise_for_status().json()
+
+
+def panels(web, name, **query):
+    return {panel["title"]: panel for panel in chart(web, name, **query)["panels"]}
+
+
+def lines(panel):
+    return {t["legendgroup"]: t for t in panel["data"] if "hovertemplate" in t}
+
+
+def text_of(page):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
+
+
+def read_everything(web, **query):
+    """The words of every tab and of its charts, each of which must show or say something."""
+    words = []
+    for tab in TABS:
+        page = web.get("/compare", params={"experiment": 1, **query, "view": tab})
+        words.append(text_of(page.raise_for_status().text))
+        for url in re.findall('data-chart="([^"]*)"', page.text):
+            found = web.get(html.unescape(url)).raise_for_status().json()
+            assert found["panels"] or found["notes"], url
+            words += found["notes"]
+    web.get("/compare/summary", params={"experiment": 1, **query}).raise_for_status()
+    return " ".join(words)
+
+
+def one_run(db):
+    store_run(db, [10], [3], environment="Enduro")
+
+
+def one_seed_each(db):
+    store_flat(db, "ddqn", "Enduro", 10, seeds=1)
+    store_flat(db, "bdqn", "Enduro", 20, seeds=1)
+
+
+def no_episodes(db):
+    store_run(db, status="queued")
+    store_run(db, label="bdqn", status="running")
+
+
+def negative_returns(db):
+    store_flat(db, "ddqn", "Hopper", -30)
+    store_flat(db, "bdqn", "Hopper", -10)
+
+
+def zero_baseline(db):
+    store_flat(db, "ddqn", "Enduro", 0)
+    store_flat(db, "bdqn", "Enduro", 10)
+
+
+def a_game_missing(db):
+    store_rivals(db)
+    store_flat(db, "ddqn", "Amidar", 100)
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    ("store", "task", "expected"),
+    [
+        (one_run, "Enduro", "second agent"),
+        (one_seed_each, "Enduro", "One seed gives no interval"),
+        (no_episodes, "CartPole-v1", "Curves appear as soon as"),
+        (negative_returns, "Hopper", "floor is unknown"),
+        (zero_baseline, "Enduro", "the baseline did not learn"),
+        (a_game_missing, "Amidar", "Amidar needs results of the baseline and of a second agent"),
+    ],
+)
+def test_awkward_results_give_pages_that_explain_themselves(web, db, store, task, expected):
+    store(db)
+    words = read_everything(web, areas=task, runs=True, log=True, line=["human", "optimal"])
+    assert expected in words
+    assert not re.search(r"\b(nan|inf)\b", words)
+
+
+@only_sqlite
+def test_nan_and_infinite_metrics_are_gaps_and_lone_points_stay_visible(web, db):
+    loss = {10: 1.0, 20: NAN, 30: 2.0, 40: INF, 50: 3.0, 60: 4.0}
+    run_id = store_run(db, [60], [1], metrics={"loss": loss})
+    assert "so it has no AuPPr" in read_everything(web, metric="loss")
+
+    found = chart(web, f"runs/{run_id}", metric="loss", name="TD error")
+    trace = lines(found["panels"][0])["TD error"]
+    assert trace["y"] == [1, None, 2, None, 3, 4]
+    assert trace["marker"]["size"] == [6, 0, 6, 0, 0, 0]
+    assert found["notes"] == ["Gaps stand for NaN or infinite values in TD error."]
+
+
+def test_a_floor_gives_negative_returns_an_auppr(web, db):
+    negative_returns(db)
+    bar = panels(web, "bars", floor="Hopper:-50")["bdqn"]["data"][0]
+    assert bar["base"] + bar["x"][0] == pytest.approx(2)
+    assert "200%" in text_of(web.get("/compare/summary?experiment=1&floor=-50").text)
+
+
+@only_sqlite
+def test_a_baseline_that_was_unticked_gives_way_with_a_warning(web, db):
+    store_rivals(db)
+    page = web.get("/compare?experiment=1&label=bdqn&baseline=ddqn").raise_for_status()
+    assert "ddqn is not among these agents, so bdqn is the baseline" in text_of(page.text)
+
+
+@only_sqlite
+def test_a_bad_parameter_is_named_and_the_form_stays(web, db):
+    store_flat(db, "ddqn", "Enduro", 1, seeds=1)
+    for bad in ["window=0", "until=soon", "experiment=x", "param=rate", "view=pie", "by=x", "x=y"]:
+        page = web.get(f"/compare?experiment=1&{bad}")
+        assert page.status_code == 422, bad
+        assert f'role="alert">{bad.partition("=")[0]}' in page.text
+        assert '<form id="view"' in page.text
+
+
+@only_sqlite
+def test_an_unchanged_poll_answers_304(web, db):
+    store_rivals(db)
+    for seed, path in enumerate(["/compare", "/compare/summary", "/compare/charts/curves"], 9):
+        url = f"{path}?experiment=1"
+        held = {"If-None-Match": web.get(url).headers["ETag"]}
+        assert web.get(url, headers=held).status_code == 304
+        store_run(db, [10], [1], seed=seed)
+        assert web.get(url, headers=held).status_code == 200
+
+
+@only_sqlite
+def test_a_grid_shows_its_best_its_mean_and_each_parameter(web, db):
+    for (rate, size), level in {(0.01, 1): 10, (0.01, 2): 30, (1, 1): 20, (1, 2): 4}.items():
+        label, params = f"bdqn(rate={rate}, size={size})", {"rate": rate, "size": size}
+        store_flat(db, label, "Enduro", level, algorithm="bdqn", params=params)
+    words = text_of(web.get("/compare?experiment=1&view=grid").text)
+    assert "rate=0.01, size=2" in words
+    assert "optimistic" in words
+
+    for reduce, level in {"best": 30, "mean": 16}.items():
+        curve = lines(panels(web, "curves", reduce=reduce)["Enduro"])["bdqn"]
+        assert curve["y"][-1] == pytest.approx(level)
+    by_rate = panels(web, "sensitivity")["Enduro: rate"]
+    assert by_rate["layout"]["xaxis"]["type"] == "log"
+    assert lines(by_rate)["bdqn"]["y"] == pytest.approx([30, 20])
+
+
+@only_sqlite
+def test_a_result_can_be_drawn_against_a_parameter_of_the_task(web, db):
+    for size in (10, 14, 20):
+        metrics = {"episodes_to_solve": {1: 1, 400: size**2}}
+        store_flat(db, "bdqn", "DeepSea", 1, environment_params={"size": size}, metrics=metrics)
+    view = {"by": "size", "metric": "episodes_to_solve", "goal": "min"}
+    (panel,) = panels(web, "sensitivity", **view).values()
+    assert lines(panel)["bdqn"]["x"] == [10, 14, 20]
+    assert lines(panel)["bdqn"]["y"] == [100, 196, 400]
+
+
+@only_sqlite
+def test_each_study_opens_on_its_view_before_any_run_has_started(web):
+    for name, study in studies().items():
+        launch = {"study": name, "size": "small", "seeds": [0]}
+        launched = web.post("/api/v1/experiments", json=launch).raise_for_status()
+        page = web.get("/compare", params={"experiment": launched.json()["id"], **study.view})
+        assert page.status_code == 200, (name, re.findall('role="alert">([^<]*)', page.text))
+        assert "is not among these agents" not in page.text, name
+
+
+@only_sqlite
+def test_dopamine_gives_the_known_figures_and_the_published_caveat(web, api):
+    upload_folder(api, shared_data("dopamine"))
+    bar = panels(web, "bars")["Rainbow"]["data"][0]
+    ratios = {task: 1 + x for task, x in zip(bar["customdata"], bar["x"], strict=True)}
+    assert len(ratios) == 15
+    assert list(ratios.values()) == sorted(ratios.values(), reverse=True)
+    assert (ratios["Pong"], ratios["Enduro"]) == pytest.approx((1.211157, 3.093051))
+
+    pong = lines(panels(web, "curves", line="human")["Pong"])
+    assert pong["Rainbow"]["y"][-1] == pytest.approx(20.179507)
+    assert pong["Human level"]["y"] == [9.3, 9.3]
+
+    tables = "/compare?experiment=1&view=tables"
+    assert "NoisyNet" not in web.get(tables).text
+    words = text_of(web.get(f"{tables}&published=true").text)
+    assert "NoisyNet published" in words
+    assert words.count("13 frames") == words.count("no independent reproduction") == 2
