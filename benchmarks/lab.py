@@ -137,8 +137,7 @@ def length(url: str) -> None:
             visit(server, name, lengths[name], turn, watches[name])
         for work, watch in watches["short"].items():
             longer = watches["long"][work]
-            ratios = f"{longer.median / watch.median:.2f}× by the clock, {longer.cpu / watch.cpu:.2f}× by CPU"
-            print(f"  {work:32}{watch} | {longer} {ratios}")
+            print(f"  {work:32}{watch} | {longer} {longer.over(watch)}")
         peaks = f"{short.peak_megabytes():.0f} MB and {long.peak_megabytes():.0f} MB"
         print(f"  peak memory {peaks}; {machine()}")
 

@@ -100,10 +100,7 @@ def race(kind: str, environment: Path) -> None:
         read_back(ours, theirs, runs, watches)
     print(f"\n{kind}, MLflow {version}, {machine()}")
     for (work, name), watch in watches.items():
-        peer = watches[work, "MLflow"]
-        ratios = (
-            f"{peer.median / watch.median:6.1f}× by the clock, {peer.cpu / watch.cpu:.1f}× by CPU"
-        )
+        ratios = watches[work, "MLflow"].over(watch)
         print(f"  {work:27}{name:16}{watch} {ratios}", flush=True)
 
 

@@ -122,6 +122,10 @@ class Stopwatch:
     def median(self) -> float:
         return statistics.median(self.laps)
 
+    def over(self, other: "Stopwatch") -> str:
+        by_cpu = f", {self.cpu / other.cpu:.2f}× by CPU" if other.cpu else ""
+        return f"{self.median / other.median:6.2f}× by the clock{by_cpu}"
+
     def __str__(self) -> str:
         median, worst, cpu = (1e3 * it for it in (self.median, max(self.laps), self.cpu))
         return f"{median:8,.1f} ms (worst {worst:6,.0f}), CPU {cpu:7,.1f} ms"

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from foray.analysis import aggregates
-from foray.analysis.curves import quietly
 from foray.analysis.intervals import Sample, percentile_interval
 from foray.comparisons.lineup import Lineup
 from foray.comparisons.outcomes import Outcomes, auppr_draws, estimate, why_no_auppr
@@ -86,7 +85,6 @@ def make_aggregates(ground: Ground) -> list[Aggregate]:
     return [_aggregate(ground, label) for label in ground.labels]
 
 
-@quietly
 def _aggregate(ground: Ground, label: str) -> Aggregate:
     out = Aggregate(
         label=label,

@@ -4,7 +4,6 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from foray.analysis import aggregates
-from foray.analysis.curves import quietly
 from foray.analysis.intervals import Sample, percentile_interval
 from foray.analysis.thinning import multiples, stride_for
 from foray.comparisons.across import Ground
@@ -20,7 +19,6 @@ _SHARES = np.arange(1, 33) / 32
 _THRESHOLDS = 81
 
 
-@quietly
 def areas(session: Session, query: ComparisonQuery) -> Areas:
     lineup = lines(session, query, ["sketch"])
     items = [
@@ -41,7 +39,6 @@ def _slice_edges(task: Task) -> Floats:
     return np.union1d(multiples(stride_for(horizon, _SLICES), 0, horizon), [horizon])
 
 
-@quietly
 def progress(session: Session, query: ComparisonQuery) -> Progress:
     lineup = lines(session, query, ["sketch"])
     baseline = lineup.baseline(query.baseline)

@@ -6,6 +6,7 @@ from typing import TypeVar, cast
 
 from sqlalchemy.orm import Session
 
+from foray.analysis.curves import quietly
 from foray.comparisons import courses, grids, tables
 from foray.comparisons.across import Ground, make_aggregates
 from foray.comparisons.cache import Cache
@@ -33,7 +34,7 @@ def _cached(make: Callable[[Session, Q], R], asks: type[Q]) -> Callable[[Session
         with _turns[hash(key) % len(_turns)]:
             kept = _reports.get(key)
             if kept is None or kept[0] != revision:
-                kept = revision, make(session, query)
+                kept = revision, quietly(make)(session, query)
                 # As objects, a report takes about twice the room of its JSON.
                 _reports.put(key, kept, len(question) + 2 * len(kept[1].model_dump_json()))
         return cast(R, kept[1])

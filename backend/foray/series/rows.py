@@ -13,7 +13,8 @@ from foray.records import Episodes, Floats, Integers, Phase, Points
 
 def insert_episodes(session: Session, run_id: int, phase: Phase, new: Episodes) -> None:
     into = 'INSERT INTO episodes (run_id, phase, "index", step, "return", length, elapsed)'
-    columns: list[Integers | Floats] = [new.index, new.step, new.returns, new.length, new.elapsed]
+    lengths = new.length.round()
+    columns: list[Integers | Floats] = [new.index, new.step, new.returns, lengths, new.elapsed]
     if on_postgres(session):
         session.connection().exec_driver_sql(
             f"{into} SELECT %s, %s, unnest(%s::int8[]), unnest(%s::int8[]), "

@@ -74,6 +74,8 @@ def append_metrics(session: Session, run_id: int, metrics: Mapping[str, Points])
     tails = find_tails(session, S.run_id == run_id, S.key.in_([*map(metric_key, given)]))
     changes, replaced = [], list[dict[str, Any]]()
     for name, new in given.items():
+        if new.step[0] < 0 or new.step[-1] > MAX_STEP:
+            raise InvalidInput(f"{name!r} has a step outside 0 to {MAX_STEP}", field="metrics")
         key = metric_key(name)
         head, stored = _stored_around(session, tails.get(key), STEP, new.step[0])
         again = _among(stored.points[STEP], new.step)

@@ -137,6 +137,12 @@ def test_metrics_keep_nan_and_infinities_and_the_latest_value_wins(db):
     np.testing.assert_array_equal((packed.x, packed.y), expected)
 
 
+@only_sqlite
+def test_a_metric_at_a_negative_step_is_refused(db):
+    with db.write() as session, pytest.raises(InvalidInput, match="'loss' has a step outside"):
+        write.append_metrics(session, 1, {"loss": Points(np.array([3, -1]), np.zeros(2))})
+
+
 def test_purging_goes_in_batches_and_spares_other_runs(db, monkeypatch):
     monkeypatch.setattr(write, "_PURGED_ROWS", 500)
     for run_id in (1, 2):
