@@ -2,9 +2,9 @@
 
     python benchmarks/linear_studies.py [riverswim] [random-mdp] [regret]
 
-All three take about 40 minutes on one core. Finished runs are cached, so it can be interrupted;
+All three take about half an hour on one core. Finished runs are cached, so it can be interrupted;
 empty the cache after changing an agent. Settings are chosen on seeds and MDPs from 100 up, and
-every figure comes from those below 100.
+their figures come from those below 100.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from scipy import stats
 from foray.records import Floats
 
 COLOURS = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#009e73", "#cc79a7", "#555555"
+SHARE = "policy value / optimum"
 DECADES = 0.001, 0.01, 0.1, 1.0, 10.0
 
 Family = tuple[Setting, str, Sequence[float]]
@@ -43,21 +44,18 @@ RANDOM_AGENTS: Mapping[str, Family] = {
     "RLSPO": (
         Setting("rlspo", {"reward_variance": 1e-4}),
         "transition_variance",
-        (0.01, 0.03, 0.1, 0.3),
+        (0.03, 0.1, 0.3),
     ),
-    "OPPO": (Setting("oppo"), "bonus_scale", (0.1, 0.3, 0.6, 1.0)),
+    "OPPO": (Setting("oppo"), "bonus_scale", (0.15, 0.3, 0.6)),
     "OPPO, no bonus": (Setting("oppo"), "bonus_scale", (0.0,)),
-    "POMD": (Setting("pomd"), "bonus_scale", (3e-5, 3e-4, 1e-3, 3e-3)),
 }
 
 REGRET_AGENTS = {
     "RLSPO": Setting("rlspo"),
-    "RLSPO, theory": Setting("rlspo", preset="theory"),
     "PSRL": Setting("linear_psrl"),
     "PSRL, backup": Setting("linear_psrl", preset="backup"),
     "OFU": Setting("linear_ofu"),
     "OFU, backup": Setting("linear_ofu", preset="backup"),
-    "OFU, paper": Setting("linear_ofu", preset="paper"),
 }
 
 
@@ -117,12 +115,14 @@ def draw(
             )
     axes.set(title=title, xlabel="episode", ylabel=unit)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, fontsize=8)
+    if unit == SHARE:
+        axes.set_ylim(0, 1.05)
+    axes.legend(frameon=False, fontsize=8, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.2))
 
 
 def panels(count: int) -> tuple[Figure, Sequence[Axes]]:
     figure, axes = pyplot.subplots(
-        1, count, figsize=(max(3.7 * count, 6), 3.5), layout="constrained", squeeze=False
+        1, count, figsize=(max(3.7 * count, 6), 4), layout="constrained", squeeze=False
     )
     return figure, axes[0]
 
@@ -136,7 +136,6 @@ def river_swim(runs: Runs, figures: Path) -> None:
     tuning = [Trial("RiverSwim", seed) for seed in range(100, 120)]
     all_fresh = [Trial("RiverSwim", seed) for seed in range(40)]
     fresh = all_fresh[20:]
-    unit = "policy value / optimum"
     # Three seeds miss a setting that collapses now and then, so the best four go on to twenty.
     best = {
         label: runs.ranked(runs.ranked(grid(family, RIVER_RATES), tuning[:3])[:4], tuning)[0]
@@ -151,7 +150,7 @@ def river_swim(runs: Runs, figures: Path) -> None:
         ["RLSPO", "% of optimum", "lowest", "regret"], [[*row, interval(default.regret[:, -1], 0)]]
     )
 
-    swept = {label: family for label, family in RIVER_AGENTS.items() if len(family[2]) > 1}
+    swept = {label: RIVER_AGENTS[label] for label in ("RLSPO", "OPPO", "POMD")}
     figure, axes = panels(len(swept))
     rows = []
     for (label, family), panel in zip(swept.items(), axes, strict=True):
@@ -159,14 +158,15 @@ def river_swim(runs: Runs, figures: Path) -> None:
             runs.ranked(grid(family, RIVER_RATES, value), tuning[:3])[0] for value in family[2]
         ]
         found = {describe(one, family): runs.results([one], fresh) for one in chosen}
-        draw(panel, label, unit, {name: one.shares for name, one in found.items()})
+        draw(panel, label, SHARE, {name: one.shares for name, one in found.items()})
         cells = (f"{name}: {100 * one.final_shares.mean():.0f}%" for name, one in found.items())
         rows.append([label, *cells])
     table(["agent", "lowest", "×10", "×100", "×1,000", "×10,000"], rows)
     save(figure, figures / "linear-sensitivity.png")
 
+    # A mean over all settings chooses nothing, so the tuning runs can serve for it.
     pooled = {
-        label: runs.results(grid(family, RIVER_RATES), fresh[:3])
+        label: runs.results(grid(family, RIVER_RATES), tuning[:3])
         for label, family in RIVER_AGENTS.items()
     }
     rows = []
@@ -177,7 +177,7 @@ def river_swim(runs: Runs, figures: Path) -> None:
     table(["agent", "% of optimum, mean over settings", "settings at 95%"], rows)
 
     by_samples = {
-        f"M = {count}": runs.results([best["RLSPO"].but(samples=count)], fresh)
+        f"M = {count}": runs.results([best["RLSPO"].but(samples=count)], fresh[:5])
         for count in (1, 5, 25, 100)
     }
     rows = [
@@ -189,13 +189,15 @@ def river_swim(runs: Runs, figures: Path) -> None:
     figure, axes = panels(3)
     views = {"Tuned": tuned, "Mean over settings": pooled, "RLSPO by M": by_samples}
     for (title, view), panel in zip(views.items(), axes, strict=True):
-        draw(panel, title, unit, {label: one.shares for label, one in view.items()})
+        draw(panel, title, SHARE, {label: one.shares for label, one in view.items()})
     save(figure, figures / "linear-riverswim.png")
 
 
 def random_mdps(runs: Runs, figures: Path) -> None:
-    tuning = [Trial("RandomMDP", 100, {"mdp_seed": 100})]
-    fresh = [Trial("RandomMDP", seed, {"mdp_seed": mdp}) for mdp in range(4) for seed in range(5)]
+    tuning = [Trial("RandomMDP", 100, {"mdp_seed": 100}, 300)]
+    fresh = [
+        Trial("RandomMDP", seed, {"mdp_seed": mdp}, 300) for mdp in range(4) for seed in range(5)
+    ]
     best = {
         label: runs.ranked(grid(family, RANDOM_RATES), tuning)[0]
         for label, family in RANDOM_AGENTS.items()
@@ -203,15 +205,15 @@ def random_mdps(runs: Runs, figures: Path) -> None:
     tuned = {label: runs.results([setting], fresh) for label, setting in best.items()}
     summarise(RANDOM_AGENTS, best, tuned)
     figure, (left, right) = panels(2)
-    draw(left, "Random MDPs", "policy value / optimum", {k: v.shares for k, v in tuned.items()})
+    draw(left, "Random MDPs", SHARE, {k: v.shares for k, v in tuned.items()})
     draw(right, "", "cumulative regret", {k: v.regret for k, v in tuned.items()})
     save(figure, figures / "linear-random-mdp.png")
 
 
 def regret_growth(runs: Runs, figures: Path) -> None:
-    fresh = [Trial("RiverSwim", seed, episodes=10_000) for seed in range(5)]
+    fresh = [Trial("RiverSwim", seed, episodes=3_000) for seed in range(5)]
     results = {label: runs.results([setting], fresh) for label, setting in REGRET_AGENTS.items()}
-    fitted = np.geomspace(1_000, 10_000, 50).astype(int)
+    fitted = np.geomspace(300, 3_000, 50).astype(int)
     rows = []
     for label, found in results.items():
         exponents = np.polyfit(np.log(fitted), np.log(found.regret[:, fitted - 1]).T, 1)[0]
@@ -221,7 +223,7 @@ def regret_growth(runs: Runs, figures: Path) -> None:
     figure, (panel,) = panels(1)
     regrets = {label: found.regret for label, found in results.items()}
     draw(panel, "RiverSwim", "cumulative regret", regrets, band=False)
-    panel.set(xscale="log", yscale="log", xlim=(10, 10_000), ylim=(20, None))
+    panel.set(xscale="log", yscale="log", xlim=(10, 3_000), ylim=(20, None))
     save(figure, figures / "linear-regret.png")
 
 

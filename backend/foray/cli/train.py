@@ -2,17 +2,15 @@
 
 import json
 import re
-import signal
 import socket
 import traceback
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from statistics import fmean
-from threading import Event
 from typing import Annotated, Any
 
 import typer
@@ -22,6 +20,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from foray.catalog.registry import get_algorithm
 from foray.catalog.resolve import resolve_run, resolve_task
 from foray.catalog.tasks import task_name
+from foray.cli.signals import stop_requests
 from foray.errors import Conflict, ForayError, InvalidInput
 from foray.records import Episode, RunInfo, RunSpec
 from foray.records.folder import FolderRecorder
@@ -141,24 +140,6 @@ def _open_folder(folder: Path, spec: RunSpec) -> _Folder:
         raise ForayError(f"cannot write to {folder}: {error.strerror}", field="--out") from error
 
 
-@contextmanager
-def _stop_requests() -> Iterator[Event]:
-    """Turn Ctrl-C and SIGTERM into an event, so that the run stops between two steps."""
-    stop = Event()
-
-    def request(number: int, frame: object) -> None:
-        stop.set()
-        # A second one ends the process at once, in case the step never does.
-        signal.signal(number, signal.SIG_DFL)
-
-    before = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
 def _run(spec: RunSpec, recorder: _Folder, device: str, threads: int) -> bool:
     """Train, and say whether the whole budget was used."""
     from foray_worker.training import versions
@@ -176,7 +157,7 @@ def _run(spec: RunSpec, recorder: _Folder, device: str, threads: int) -> bool:
     title = f"{spec.algorithm} on {task_name(spec.environment, spec.environment_params)}"
     bar = progress.add_task(title, total=1, status="")
     with (
-        _stop_requests() as stop,
+        stop_requests() as stop,
         closing(Trainer(spec, recorder, device=device, threads=threads)) as trainer,
         progress,
     ):
