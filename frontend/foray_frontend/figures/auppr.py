@@ -46,7 +46,8 @@ def bars(report: Comparison, styles: Styles) -> Chart:
     labels = [name for name in report.labels if any(row.label == name for row, _ in ratios)]
     per_agent = len(tasks) >= len(labels)
     ends = [end for _, e in ratios for end in (e.value, e.low, e.high)]
-    x = _ratio_axis(f"AuPPr over {report.baseline}", ends) | {"fixedrange": True}
+    x = _ratio_axis(f"AuPPr over {report.baseline}", ends)
+    x["fixedrange"] = True
     panels = []
     for title in labels if per_agent else tasks:
         own = [pair for pair in ratios if title == (pair[0].label if per_agent else pair[0].task)]
@@ -168,7 +169,9 @@ def _by_horizon(
     title: str, traces: Sequence[Trace], styles: Styles, unit: str, y_title: str
 ) -> Panel:
     x = axis(AXIS_TITLES[unit], tickformat=".0%") if unit == "share" else axis(f"Horizon ({unit})")
-    y = _ratio_axis(y_title, (value for trace in traces for value in trace.value))
+    # Early intervals are far too wide to set the range by.
+    late = (end for t in traces for ends in (t.low, t.high) for end in ends[len(ends) // 2 :])
+    y = _ratio_axis(y_title, [*late, *(value for trace in traces for value in trace.value)])
     return Panel(title, banded(traces, styles, "%{y:,.0%}"), layout(x, y, shapes=[rule("y", 1)]))
 
 

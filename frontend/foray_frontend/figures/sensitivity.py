@@ -50,7 +50,7 @@ def _values_axis(parameter: str, values: Sequence[Any]) -> tuple[Json, dict[str,
     log = wide and min(values) > 0
     # A log scale has no place for 0, and on a linear one the small values would huddle.
     to_scale = log or (numeric and not wide)
-    places = names if to_scale else {name: at for at, name in enumerate(names)}
+    places: dict[str, Any] = names if to_scale else {name: at for at, name in enumerate(names)}
     ticks = {"tickvals": list(places.values()), "ticktext": [plain(name) for name in places]}
     return axis(parameter, log=log, **ticks), places
 

@@ -177,9 +177,12 @@ def test_a_narrow_dark_window_draws_only_the_panels_in_sight(chromium, site, db)
     look = {"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}
     with opened(chromium, site, **look) as page:
         page.goto("/compare?experiment=1")
-        plot = drawn(page, "#curves")
-        expect(page.locator("[data-figure]")).to_have_count(12)
-        assert page.locator("[data-drawn]").count() < 8
+        plots = page.locator("[data-figure]")
+        expect(plots).to_have_count(12)
+        plot = plots.first
+        plot.scroll_into_view_if_needed()
+        expect(plot).to_have_attribute("data-drawn", "")
+        expect(plots.last).not_to_have_attribute("data-drawn", "")
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
         tick = plot.locator(".xtick text").first
@@ -200,6 +203,8 @@ def test_a_label_shows_as_typed_in_each_table_compiled_by_latex(api, db, tmp_pat
     body = r"\clearpage".join(tables)
     # The page is wide enough for any table, because pdftotext skips what runs off it.
     start = r"\documentclass{article}\pdfpagewidth=100cm\begin{document}"
+    # LaTeX draws its default underscore as a rule, which pdftotext cannot read.
+    start += r"\renewcommand{\textunderscore}{\texttt{\char95}}"
     (tmp_path / "paper.tex").write_text(rf"{start}{body}\end{{document}}", "utf-8")
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, input=b""
