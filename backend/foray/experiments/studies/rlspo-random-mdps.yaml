@@ -11,13 +11,12 @@ view:
   band: std
 sizes:
   small:
-    cost: 16 runs. About two minutes on one core.
+    cost: 12 runs. About two minutes on one core.
     launch:
       agents:
         - {algorithm: rlspo}
         - {algorithm: oppo}
-        - {algorithm: oppo, label: oppo without bonus, params: {bonus_scale: 0, learning_rate: 0.03}}
-        - {algorithm: pomd}
+        - {algorithm: oppo, label: oppo without bonus, preset: no_bonus}
       environments: &mdps
         - {name: RandomMDP, grid: {mdp_seed: [0, 1, 2, 3]}}
       seeds: [0]
