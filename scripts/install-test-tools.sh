@@ -9,7 +9,7 @@ command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/
   missing+=(postgresql)
 command -v redis-server >/dev/null || missing+=(redis-server)
 command -v chromium >/dev/null || missing+=(chromium)
-kpsewhich booktabs.sty &>/dev/null || missing+=(texlive-latex-base texlive-latex-recommended)
+command -v pdflatex >/dev/null || missing+=(texlive-latex-base)
 command -v pdftotext >/dev/null || missing+=(poppler-utils)
 
 if ((${#missing[@]})); then

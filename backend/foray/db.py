@@ -78,6 +78,8 @@ class Database:
     def __init__(self, url: str, *, idle_seconds: float = 60) -> None:
         """Postgres ends a transaction left idle for `idle_seconds`, which frees its locks."""
         self.engine = _connect(url, idle_seconds)
+        self._reader: Engine
+        self._writer: Engine
         self._turn: AbstractContextManager[object]
         if self.engine.dialect.name == "sqlite":
             self._reader = self.engine

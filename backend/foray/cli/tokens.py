@@ -64,7 +64,7 @@ def show(
         return
     table = Table("name", "access", "created", "revoked", box=None)
     for row in rows:
-        table.add_row(*row.values())
+        table.add_row(*(str(cell or "") for cell in row.values()))
     Console(markup=False, emoji=False).print(table)
 
 

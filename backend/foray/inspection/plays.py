@@ -96,7 +96,7 @@ def claim(session: Session, lease_seconds: float) -> int | None:
 
 def hold(session: Session, play_id: int, lease_seconds: float) -> Play:
     """Renew the lease and lock the play. Raises `NotFound` once it is no longer this worker's."""
-    play = session.scalar(
+    play: Play | None = session.scalar(
         update(Play)
         .where(Play.id == play_id, Play.status == "running")
         .values(lease_expires_at=now(session) + timedelta(seconds=lease_seconds))

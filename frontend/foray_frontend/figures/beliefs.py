@@ -9,6 +9,7 @@ from foray.inspection.schemas import Maps, Spectrum
 from foray.records import Floats
 from foray_frontend.figures.charts import (
     Chart,
+    Json,
     Panel,
     axis,
     layout,
@@ -36,11 +37,12 @@ def spectrum(report: Spectrum, action_names: Sequence[str]) -> Chart:
 
 def maps(report: Maps, action_names: Sequence[str]) -> Chart:
     tables = {name: np.array(cells, np.float64) for name, cells in report.maps.items()}
-    values = [tables[name] for name in ("value", "true_value", "optimal_value") if name in tables]
+    values = [tables[name] for name in ("value", "true_value") if name in tables]
     # One scale for the estimate and the truth, so that their colours can be compared.
     finite = np.concatenate([[0.0], *(table[np.isfinite(table)] for table in values)])
     alike = {"zmin": finite.min(), "zmax": finite.max()}
     panels = []
+    look: Json
     if "visits" in tables:
         panels.append(_visits(tables["visits"]))
     if "right" in tables:

@@ -82,7 +82,7 @@ def axis(title: str = "", *, log: bool = False, **more: Any) -> Json:
         "minorloglabels": "complete",
         # 1.2M reads well, but 100μ does not.
         "tickformatstops": [{"dtickrange": [None, 0.0009], "value": "~g"}],
-        **({"exponentformat": "power"} if log else {}),
+        **({"exponentformat": "power", "nticks": 4} if log else {}),
         **more,
     }
 

@@ -87,7 +87,7 @@
 
     function show(frame) {
       slider.value = frame;
-      element.querySelector("output").value = `${frame.toLocaleString("en")} of ${values.action.length.toLocaleString("en")}`;
+      element.querySelector("output").value = `${(frame + 1).toLocaleString("en")} of ${values.action.length.toLocaleString("en")}`;
       element.querySelector("[data-score]").textContent = `score so far ${+values.score[frame].toPrecision(6)}`;
       draw(figure, values, frame);
     }

@@ -61,7 +61,7 @@ def film(
             encoder.send(np.ascontiguousarray(screen.picture()))
             beliefs = policy.beliefs(streams.observations[0])
             preference = preferences(beliefs, request.mode, request.quantile)
-            actions = preference.argmax(keepdims=True)
+            actions = preference.argmax(axis=0, keepdims=True)
             values.action.append(int(actions[0]))
             values.score.append(streams.progress(0).return_)
             values.mean.append(_short(beliefs.mean))
