@@ -16,6 +16,7 @@ _AXIS_QUALIFIERS = _TOTALS | {"time", "count", "of", "cumulative", "n", "charts"
 _RETURNS = {"return", "returns", "reward", "rewards", "rew", "ret", "score", "scores", "r"}
 _MEANS = {"mean", "avg", "average", "averaged", "smoothed", "smooth", "running", "moving", "ema"}
 _EVALUATION = {"eval", "evals", "evaluation", "evaluations", "evaluator", "test", "testing"}
+_EVALUATION |= {"valid", "validation"}
 _EPISODES = {"episode", "episodes", "episodic", "ep"}
 _NOT_RETURNS = {"min", "max", "std", "stdev", "var", "sem", "loss", "best", "intrinsic", "clipped"}
 _NOT_RETURNS |= {"normalized", "normalised", "discounted", "scale", "error", "lower", "upper"}
@@ -71,6 +72,11 @@ def return_merit(name: str) -> int:
         return 1
     exact = bool(found & {"return", "returns"}) + bool(set(words(name)) & _EPISODES)
     return 2 + exact + (0 if holds_means(name) else 3)
+
+
+def measures_another_thing(name: str) -> bool:
+    """Such as a deviation or a loss."""
+    return bool(set(words(name)) & (_NOT_RETURNS | {"len", "length", "ci", "stderr"}))
 
 
 def holds_means(name: str) -> bool | None:

@@ -22,7 +22,7 @@ _EVALUATION = frozenset({"eval", "evals", "evaluation", "evaluations"})
 _GENERIC = re.compile(
     r"results?|progress|monitor|data|logs?|runs?|wandb|export|tb|tensorboard|outputs?|out|csv|"
     r"experiments?|history|scalars|metrics|curves?|learning|ale|minatar|atari|tmp|home|sb3|zoo|"
-    r"downloads|desktop|documents|copy|archive|unnamed|file|table|[\d\W]+|\d\dT[\d\W]+"
+    r"downloads|desktop|documents|copy|archive|unnamed|file|table|(?!0\.\d+$)[\d\W]+|\d\dT[\d\W]+"
 )
 _START, _END = r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])"
 _CLEANRL = re.compile(r"(.+?)__(.+)__(\d{1,9})__\d+")
@@ -37,6 +37,8 @@ class Hints:
     label: str | None
     seed: int | None
     phase: Phase
+    above: tuple[str, ...] = ()
+    """The names of the folders above those that make the label."""
 
 
 def algorithm_in(text: str) -> str | None:
@@ -63,12 +65,14 @@ def read_path(path: PurePosixPath) -> Hints:
     parts = [_read_part(part) for part in reversed(whole.split("/"))]
     labels = [part.label for part in parts if part.label]
     # The folders below an algorithm's, such as dqn/lr0.001, tell its settings apart.
-    depth = next((i for i, label in enumerate(labels) if algorithm_in(label)), 0)
+    named = next((i for i, label in enumerate(labels) if re.search(r"[^\d.]", label)), 0)
+    depth = next((i for i, label in enumerate(labels) if algorithm_in(label)), named)
     return Hints(
         environment=next((part.environment for part in parts if part.environment), None),
         label=" ".join(reversed(labels[: depth + 1])) or None,
         seed=next((part.seed for part in parts if part.seed is not None), None),
         phase="eval" if any(part.phase == "eval" for part in parts[:2]) else "train",
+        above=tuple(labels[depth + 1 :]),
     )
 
 
@@ -90,9 +94,9 @@ def _read_part(part: str) -> Hints:
     ]
     label = part[named[0].start() : named[-1].end()] if named else ""
     label = re.sub(r"[-_.]* [-_. ]*", " ", label)
-    if named and (setting := re.match(r"[-_=]\d+\b", part[named[-1].end() :])):
+    if named and (setting := re.match(r"[-_=]\d+(\.\d+)?(?![^\W_])", part[named[-1].end() :])):
         # After an algorithm a number counts runs, as in PPO_1. After another word it is a value.
-        label += "" if algorithm_in(named[-1][0]) else setting[0]
+        label += "" if algorithm_in(named[-1][0]) and not setting[1] else setting[0]
     return Hints(environment, label or None, seed, "eval" if evaluation else "train")
 
 

@@ -19,6 +19,8 @@ from foray.records import Episodes, Note, Points
 from foray.schemas import MAX_NAME_LENGTH
 
 _Job = Callable[[], Iterable[Draft | Found]]
+_Origins = dict[tuple[str, str | None], dict[tuple[str, ...], File]]
+"""By label and environment, a file from each of the folders above the label's."""
 
 
 @dataclass
@@ -41,11 +43,16 @@ def read_files(files: list[File], overrides: Overrides) -> Contents:
         jobs += _jobs(folder, reading)
     points = 0
     read_as: dict[str, set[str | None]] = defaultdict(set)
+    origins: _Origins = defaultdict(dict)
     for run in (run for job in jobs for run in _asking(job, contents)):
         if isinstance(run, Draft):
             hints = read_path(run.path)
             read_as["label"].add(run.label or hints.label)
             read_as["environment"].add(run.environment or hints.environment)
+            if hints.label and not (run.label or overrides.label):
+                origins[hints.label, run.environment or hints.environment][hints.above] = run.files[
+                    0
+                ]
         for found in _asking(partial(_finished, run, reading), contents):
             assert isinstance(found, Found)
             record = found.record
@@ -62,7 +69,20 @@ def read_files(files: list[File], overrides: Overrides) -> Contents:
             listed = ", ".join(value[:80] for value in known[:10])
             message = f"the {name} {given!r} now stands for all of these: {listed}"
             contents.warnings.append(Note(code=f"{name}s_merged", message=message))
+    contents.warnings += _pooled_folders(origins)
     return contents
+
+
+def _pooled_folders(origins: _Origins) -> Iterator[Note]:
+    """mine/tuned/ and theirs/tuned/ both give the label tuned."""
+    for (label, _), files in origins.items():
+        if len(files) > 1:
+            first, second, *_ = (file.path for file in files.values())
+            message = (
+                f"{first} and {second} are both read as {label!r}, and so pool as seeds. If they "
+                "are different agents, import them apart, each with a label"
+            )
+            yield Note(code="folders_pooled", message=message)
 
 
 def _finished(run: Draft | Found, reading: Reading) -> Iterator[Found]:

@@ -22,7 +22,7 @@ from foray.records.folder import restore_cell
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _HEADER_LINES = 200
 _HEADER_CELLS = 500
-_SAMPLE_ROWS = 2_000
+SAMPLE_ROWS = 2_000
 _MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "undefined", "-", "–", "—"}
 _SPACING = str.maketrans({"−": "-", **dict.fromkeys(" \u00a0\u202f\u2009'’")})
 # A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
@@ -102,7 +102,7 @@ class Sheet:
 
     def _doubt_points(self, column: int) -> None:
         """Steps such as 10.000 may be grouped, though the other columns have decimal points."""
-        dotted = [cell.strip() for cell in self.columns[column][:_SAMPLE_ROWS] if "." in cell]
+        dotted = [cell.strip() for cell in self.columns[column][:SAMPLE_ROWS] if "." in cell]
         if dotted and all(map(_GROUPED.fullmatch, dotted)):
             cause = f"the point in {dotted[0]!r} under {self.header[column][:80]!r} may group"
             raise self.file.error(f"{cause} thousands. Give the decimal mark", "decimal")
@@ -112,7 +112,7 @@ class Sheet:
         """The decimal mark that the cells bear out."""
         if self.decimal:
             return self.decimal
-        sample = (cell for cells in self.columns for cell in cells[:_SAMPLE_ROWS])
+        sample = (cell for cells in self.columns for cell in cells[:SAMPLE_ROWS])
         commas = False
         for cell in sample:
             if "," in cell or "." in cell:
@@ -183,7 +183,7 @@ def _find_header(
             if len(filled) < 2 or (numbers and not known) or line.startswith("#{"):
                 continue
             # Words parted by spaces are more often a title than a header.
-            if separator == " " and known < len(filled):
+            if separator == " " and (known < len(filled) or set(line) & set(_SEPARATORS[:-1])):
                 continue
             merit = (known, not numbers)
             if merit > most or (merit == most and best and best[2] != cells and best[0] < number):

@@ -1,5 +1,6 @@
 import pytest
 
+from foray.errors import InvalidInput
 from tests.support.uploads import asked, codes, curve, read, read_one
 
 
@@ -132,3 +133,94 @@ def test_other_files_of_a_folder_are_left_out_with_a_reason():
     contents = read({"dqn/Pong.csv": "step,return\n10,1\n", **others})
     assert len(contents.runs) == 1
     assert {skipped.file for skipped in contents.skipped} == set(others)
+
+
+LOG = "dqn/CartPole-v1/log.csv"
+
+
+@pytest.mark.parametrize(
+    ("column", "training", "evaluation"),
+    [
+        ("split", "train", "valid"),
+        ("split", "train", "val"),
+        ("type", "Training", "Eval"),
+        ("is_eval", "False", "True"),
+        ("training", "1", "0"),
+    ],
+)
+def test_evaluation_rows_are_never_taken_for_training(column, training, evaluation):
+    rows = f"10,{training},1\n15,{evaluation},50\n20,{training},2\n25,{evaluation},60\n"
+    record = read_one({LOG: f"step,{column},return\n{rows}"})
+    assert (curve(record), curve(record, "eval")) == ([(10, 1), (20, 2)], [(15, 50), (25, 60)])
+
+
+@pytest.mark.parametrize(("first", "second"), [("greedy", "sampled"), ("eval", "test")])
+def test_one_phase_never_overwrites_another(first, second):
+    with pytest.raises(InvalidInput, match=f"'mode' holds '{first}' and '{second}'"):
+        read({LOG: f"step,mode,return\n10,{first},1\n10,{second},50\n"})
+
+
+@pytest.mark.parametrize("column", ["model", "variant"])
+def test_a_second_column_of_agents_tells_them_apart(column):
+    table = f"algorithm,{column},step,return\ndqn,small,10,1\ndqn,big,15,5\ndqn,small,20,2\n"
+    assert described(read({"Pong.csv": table})) == [
+        ("Pong", "dqn small", None, [(10, 1), (20, 2)]),
+        ("Pong", "dqn big", None, [(15, 5)]),
+    ]
+    assert (
+        read_one({"Pong.csv": "label,algorithm,step,return\nmine,dqn,10,1\n"}).info.label == "mine"
+    )
+
+
+def test_settings_that_share_steps_are_not_pooled_in_silence():
+    rows = "".join(f"{step}0,0.1,1\n{step}0,0.01,9\n" for step in range(1, 20))
+    assert codes(read_one({LOG: f"step,lr,return\n{rows}"})) == {"shared_steps"}
+
+
+def test_lengths_and_counts_under_the_name_of_steps_are_asked_about():
+    lengths = {LOG: "episode,steps,reward\n" + "".join(f"{n},200,-200\n" for n in range(30))}
+    assert asked(lengths) == {"length_column"}
+    assert curve(read_one(lengths, length_column="steps"))[-1] == (6_000, -200)
+    counts = {LOG: "step,reward\n" + "".join(f"{n},5\n" for n in range(30))}
+    assert asked(counts) == {"step_scale"}
+
+
+def test_deviations_and_losses_in_a_wide_table_are_not_agents():
+    for header in ("dqn_mean,dqn_std", "dqn_return,dqn_epsilon"):
+        record = read_one({"Pong.csv": f"step,{header}\n10,1,0.5\n"})
+        assert (curve(record), codes(record)) == ([(10, 1)], {"columns_left_out"})
+
+
+def test_a_wandb_chart_of_something_else_is_not_taken_for_returns():
+    files = {"Pong.csv": "global_step,a - rollout/ep_len_mean\n10,800\n"}
+    assert asked(files) == {"tag"}
+    assert curve(read_one(files, tag="rollout/ep_len_mean")) == [(10, 800)]
+
+
+def test_a_space_in_a_name_does_not_part_the_columns():
+    files = {LOG: "Steps (millions),Return\n1,5\n2,6\n"}
+    assert asked(files) == {"step_column"}
+    record = read_one(files, step_column="Steps (millions)", step_scale=1e6)
+    assert curve(record) == [(1_000_000, 5), (2_000_000, 6)]
+
+
+@pytest.mark.parametrize(
+    "path", ["dqn/lr_{}/Pong/log.csv", "dqn_lr_{}_Pong.csv", "dqn_{}/Pong.csv", "mine/{}/Pong.csv"]
+)
+def test_settings_in_paths_keep_their_decimals(path):
+    values = "0.001", "0.01"
+    runs = read({path.format(value): "step,return\n10,1\n" for value in values}).runs
+    labels = [found.record.info.label for found in runs]
+    assert [label[:3] for label in labels] == [path[:3]] * 2
+    assert [label.endswith(value) for label, value in zip(labels, values, strict=True)] == [
+        True
+    ] * 2
+
+
+def test_folders_that_give_one_label_are_pooled_with_a_warning():
+    def warned(*paths):
+        contents = read(dict.fromkeys(paths, "step,return\n10,1\n"))
+        return [note.code for note in contents.warnings]
+
+    assert warned("mine/tuned/Pong.csv", "theirs/tuned/Pong.csv") == ["folders_pooled"]
+    assert warned("mine/tuned/seed1/Pong.csv", "mine/tuned/seed2/Pong.csv") == []

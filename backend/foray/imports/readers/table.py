@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from foray.errors import InvalidInput
 from foray.imports import columns, limits
 from foray.imports.drafts import Draft, Reading, Series, warning
+from foray.imports.marks import ROLES, Marks
 from foray.imports.paths import algorithm_in, read_path
 from foray.imports.returns import is_counter, likely_returns, pick_returns
 from foray.imports.sheets import Sheet, read_sheet
@@ -17,16 +19,9 @@ from foray.imports.uploads import File, check_limit
 from foray.records import Floats, Integers
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
-_ROLES = {
-    "environment": ("task", "environment", "env", "env id", "env name", "game"),
-    "label": ("label", "agent", "algorithm", "algo", "method", "model"),
-    "seed": ("seed", "random seed"),
-    "run": ("run", "run id", "run name", "trial", "replicate", "repeat"),
-    "means": ("already means",),
-    "phase": ("phase", "split", "mode"),
-    "tag": ("tag", "metric", "key", "variable", "name"),
-}
 _OTHER_NAMES = {"value", "index", "episode", "wall time", "timestamp", "runtime", "elapsed", ""}
+_TELLING_ROWS = 20
+"""From this many rows on, a pattern in the steps is no accident."""
 _WANDB_COLUMN = re.compile(r"(.+) - (.+?)")
 _WANDB_EXTRAS = ("__MIN", "__MAX")
 _TENSORBOARD_NAME = re.compile(r"run[-_](.*)[-_]tag[-_](.+)")
@@ -34,7 +29,7 @@ _TENSORBOARD_NAME = re.compile(r"run[-_](.*)[-_]tag[-_](.+)")
 
 def _is_known(name: str) -> bool:
     plain = columns.plain(name)
-    if plain in _OTHER_NAMES or any(plain in names for names in _ROLES.values()):
+    if plain in _OTHER_NAMES or any(plain in names for names in ROLES.values()):
         return True
     return bool(columns.axis_merit(name) or (columns.return_merit(name) and len(name.split()) < 4))
 
@@ -75,13 +70,8 @@ class _Table:
                 raise self._file.error(f"has two columns named {name[:80]!r}. Rename one")
         self._by_plain = {columns.plain(name): name for name in reversed(self._names)}
         self._axis, self._summed = self._choose_axis()
-        self._roles = {
-            role: column
-            for role, options in _ROLES.items()
-            if (column := next((self._by_plain[o] for o in options if o in self._by_plain), None))
-        }
-        if "value" not in self._by_plain and "tag" in self._roles:
-            self._roles.setdefault("run", self._roles.pop("tag"))
+        self._marks = Marks(sheet, self._by_plain)
+        self._roles = self._marks.roles
 
     def _choose_axis(self) -> tuple[str, bool]:
         """The column, and whether it holds episodes' lengths, which add up to the steps."""
@@ -100,10 +90,6 @@ class _Table:
             self._numbers[name] = self._sheet.numbers(self._sheet.header.index(name), whole=whole)
         return self._numbers[name]
 
-    def _marks(self, role: str) -> list[str]:
-        column = self._sheet.header.index(self._roles[role])
-        return self._sheet.names(column, fold_case=role not in ("run", "tag"))
-
     def _series(self, name: str, rows: Integers, *, sparse: bool) -> Series:
         """In a `sparse` table, an empty cell only means that the row is another column's."""
         x = self._column(self._axis)[rows]
@@ -119,7 +105,7 @@ class _Table:
     def _groups(self, roles: list[str], rows: Integers) -> dict[tuple[str, ...], Integers]:
         if not roles:
             return {(): rows}
-        marks = list(zip(*map(self._marks, roles), strict=True))
+        marks = list(zip(*map(self._marks.of, roles), strict=True))
         groups = defaultdict(list)
         for row in rows.tolist():
             groups[marks[row]].append(row)
@@ -130,7 +116,7 @@ class _Table:
         values = [
             name
             for name in self._names
-            if name not in (self._axis, *self._roles.values())
+            if name not in (self._axis, *chain(*self._roles.values()))
             and columns.plain(name) not in _OTHER_NAMES - {"value"}
             and not columns.axis_merit(name)
             and (columns.return_merit(name) or self._is_numeric(name))
@@ -140,14 +126,28 @@ class _Table:
         runs: dict[tuple[str, ...], dict[tuple[str, ...], Integers]] = defaultdict(dict)
         for key, rows in self._groups(roles + inner, np.arange(len(self._sheet.lines))).items():
             runs[key[: len(roles)]][key[len(roles) :]] = rows
+        wide = self._wide(values)
         for key, parts in runs.items():
             marks = {role: mark for role, mark in zip(roles, key, strict=True) if mark}
-            for run, names in self._wide(values).items():
+            if "phase" in inner:
+                self._check_phases([*dict.fromkeys(part[0] for part in parts)])
+            for run, names in wide.items():
                 named: dict[str, Series] = {}
                 for part, rows in parts.items():
                     named |= self._named(names, dict(zip(inner, part, strict=True)), rows, values)
                 if named := {name: series for name, series in named.items() if len(series.x)}:
                     yield self._draft({"run": run, **marks} if run else marks, named, bool(run))
+
+    def _check_phases(self, marks: list[str]) -> None:
+        """A run has one series of each phase, so a second would overwrite the first."""
+        for evaluation in (True, False):
+            alike = [mark for mark in marks if (columns.phase_of(mark) == "eval") == evaluation]
+            if len(alike) > 1:
+                raise self._file.error(
+                    f"the column {self._roles['phase'][0]!r} holds {alike[0][:40]!r} and "
+                    f"{alike[1][:40]!r}, which are not one training and one evaluation phase. "
+                    "To import each as an agent, rename the column to variant"
+                )
 
     def _is_numeric(self, name: str) -> bool:
         return self._sheet.is_numeric(self._sheet.header.index(name))
@@ -165,10 +165,19 @@ class _Table:
                 if not columns.axis_merit(match[2]):
                     runs[match[1]][match[2]] = match[0]
             return runs
-        runs_only = values and all(map(_names_a_run, values))
-        if len(asked) > 1 or (runs_only and not asked):
-            return {name: {name: name} for name in asked or values}
-        return {"": {name: name for name in [*values, *asked]}}
+        returns = likely_returns(values) or [
+            name for name in values if not columns.measures_another_thing(name)
+        ]
+        if len(asked) > 1:
+            return {name: {name: name} for name in asked}
+        if asked or not returns or not all(map(_names_a_run, values)):
+            return {"": {name: name for name in [*values, *asked]}}
+        if others := [name[:80] for name in values if name not in returns]:
+            left_out = (
+                f"left out the columns that seem to hold no returns: {', '.join(others[:20])}"
+            )
+            self._sheet.warnings.append(warning("columns_left_out", self._file, left_out))
+        return {name: {name: name} for name in returns}
 
     def _named(
         self, names: dict[str, str], marks: dict[str, str], rows: Integers, values: list[str]
@@ -197,12 +206,15 @@ class _Table:
             warnings=list(self._sheet.warnings),
         )
         given = self._given
-        field = "tag" if "tag" in self._roles or given.tag else "return_column"
+        # W&B's columns name what they measure, which may be a loss or a length.
+        tagged = "tag" in self._roles or given.tag or (wide and self._is_wandb_chart())
+        field = "tag" if tagged else "return_column"
         asked = given.tag or (None if wide else next(iter(given.return_column), None))
         if self._optional and not (asked or likely_returns(named)):
             draft.metrics = named
             return draft
-        if not asked and len(named) == 1 and (wide or columns.plain(*named) == "value"):
+        chosen = wide and (given.return_column or not self._is_wandb_chart())
+        if not asked and len(named) == 1 and (chosen or columns.plain(*named) == "value"):
             asked = next(iter(named))
         pick_returns(draft, named, asked, field, given)
         if "means" in marks:
@@ -215,18 +227,37 @@ class _Table:
     def _is_tensorboard_export(self) -> bool:
         return {"wall time", "step", "value"} == set(self._by_plain)
 
+    def _is_wandb_chart(self) -> bool:
+        return any(map(_WANDB_COLUMN.fullmatch, self._names))
+
     def _doubt_axis(self, draft: Draft) -> None:
         """A Step that W&B or TensorBoard wrote is whatever the training script gave it."""
         wandb = self._axis == "_step" or (
-            columns.plain(self._axis) == "step" and any(map(_WANDB_COLUMN.fullmatch, self._names))
+            columns.plain(self._axis) == "step" and self._is_wandb_chart()
         )
         series = next(iter(draft.returns.values()))
+        patterned = len(series.x) >= _TELLING_ROWS and series.length is None
         draft.counter = columns.axis_merit(self._axis) == 1 or (
-            (wandb or self._is_tensorboard_export()) and is_counter(series)
+            (wandb or self._is_tensorboard_export() or patterned) and is_counter(series)
         )
+        if patterned and series is draft.returns.get("train"):
+            self._doubt_repeats(draft, series)
         if wandb and not (draft.counter or self._given.unit):
             doubt = "took W&B's Step for steps. Unless the script set it, it counts calls to log"
             draft.warnings.append(warning("wandb_step", self._file, doubt))
+
+    def _doubt_repeats(self, draft: Draft, series: Series) -> None:
+        distinct = len(np.unique(series.x))
+        if distinct == 1 and not self._given.step_column:
+            cause = f"every row has {series.x[0]:g} under {self._axis[:80]!r}"
+            cause += ". If that is each episode's length, name it as the column of lengths"
+            raise self._file.error(cause, "length_column")
+        if distinct <= 0.6 * len(series.x) and not (np.diff(series.x) < 0).any():
+            doubt = (
+                "most steps have several rows, all read as one run's episodes. If a column tells "
+                "runs or agents apart, rename it to run or variant"
+            )
+            draft.warnings.append(warning("shared_steps", self._file, doubt))
 
     def _path(self, run: str) -> PurePosixPath:
         stem = self._file.path.stem
