@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
 import foray.tables  # noqa: F401
@@ -15,6 +15,7 @@ from foray.exports import routes as exports
 from foray.http_errors import handle_errors
 from foray.imports import routes as imports
 from foray.inspection import routes as inspection
+from foray.query_names import names_check
 from foray.runs import point_routes, worker_routes
 from foray.runs import routes as runs
 from foray.schemas import ErrorOut
@@ -51,7 +52,8 @@ def create_api(services: Services) -> FastAPI:
     )
     app.state.services = services
     handle_errors(app)
+    checks = [Depends(names_check(_ROUTERS))]
     for router in _ROUTERS:
-        app.include_router(router, prefix="/api/v1", responses=_ERRORS)
+        app.include_router(router, prefix="/api/v1", responses=_ERRORS, dependencies=checks)
     app.include_router(health.router)
     return app

@@ -12,7 +12,7 @@ Option = str | float | bool | Iterable[str | float] | Mapping[str, float] | None
 
 
 def query_of(model: type[BaseModel], options: Mapping[str, Any]) -> dict[str, Any]:
-    """The server ignores a field that it does not know, so a misspelt one is caught here."""
+    """The server would ignore an option that only another route takes, so it is caught here."""
     query = {}
     for name, value in plain(options).items():
         if name not in model.model_fields:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from foray.records import Budget, Note, Source, Status
-from foray.schemas import Count, Id, Name, Notes, Paging, Phrase, Request, Tags
+from foray.schemas import Count, Id, Name, Notes, Paging, Phrase, Request, Seed, Tags
 
 Outcome = Literal["succeeded", "failed", "cancelled", "stopped", "preempted", "crashed", "lost"]
 """How an attempt ended. After one of the last four, the run returns to the queue."""
@@ -65,6 +65,7 @@ class RunFilter(BaseModel):
     environment: list[Phrase] = Field([], max_length=1_000)
     task: list[Phrase] = Field([], max_length=1_000, description="Such as `DeepSea(size=20)`.")
     label: list[Phrase] = Field([], max_length=1_000)
+    seed: list[Seed] = Field([], max_length=10_000)
     status: list[Status] = []
     source: list[Source] = []
     tag: list[Phrase] = Field([], max_length=50, description="A run must have every tag given.")

@@ -93,7 +93,7 @@ def search_runs(session: Session, query: RunQuery) -> Page[RunOut]:
     order = (field.desc(), Run.id.desc()) if descending else (field.asc(), Run.id.asc())
     first = order[0].nulls_last() if field.nullable else order[0]
     runs = session.scalars(statement.order_by(first, order[1])).all()
-    page = Page(items=[RunOut.model_validate(run) for run in runs[: query.limit]])
+    page: Page[RunOut] = Page(items=[RunOut.model_validate(run) for run in runs[: query.limit]])
     if len(runs) > query.limit:
         last = runs[query.limit - 1]
         page.next_cursor = encode_cursor([getattr(last, field.key), last.id])
@@ -121,6 +121,7 @@ def _conditions(wanted: RunFilter, postgres: bool) -> Iterator[Condition]:
         (Run.environment, environments),
         (Run.task, wanted.task),
         (Run.label, wanted.label),
+        (Run.seed, wanted.seed),
         (Run.status, wanted.status),
         (Run.source, wanted.source),
     ]

@@ -76,3 +76,9 @@ def test_an_unchanged_poll_is_answered_with_304(api, runs):
     assert api.get("/runs", headers=headers).status_code == 304
     api.patch("/runs/2", json={"label": "renamed"})
     assert api.get("/runs", headers=headers).json()["items"][1]["label"] == "renamed"
+
+
+def test_runs_are_found_by_seed(api, db):
+    for seed in (4, 5, 6):
+        store_run(db, seed=seed)
+    assert found(api, seed=[4, 6]) == [1, 3]
