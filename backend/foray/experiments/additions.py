@@ -4,6 +4,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
 from foray.catalog import registry
 from foray.catalog.resolve import resolve_task
 from foray.errors import InvalidInput
@@ -11,6 +14,7 @@ from foray.experiments.planning import (
     Cell,
     Setting,
     check_size,
+    count_first,
     members,
     plan_cell,
     plan_cells,
@@ -21,11 +25,14 @@ from foray.records import Note
 from foray.runs.tables import Run
 
 
-def stored_cells(runs: Sequence[Run]) -> list[tuple[Cell, int]]:
+def stored_cells(session: Session, experiment_id: int) -> list[tuple[Cell, int]]:
     """Each trained run as a cell and a seed."""
+    trained = select(Run).where(
+        Run.experiment_id == experiment_id, Run.source == "trained", ~Run.hidden
+    )
     cells: dict[str, Cell] = {}
     found = []
-    for run in runs:
+    for run in session.scalars(trained.order_by(Run.id)):
         parts = run.label, run.algorithm, run.params, run.environment, run.environment_params
         key = json.dumps([*parts, run.budget_steps, run.budget_episodes], sort_keys=True)
         if key not in cells:
@@ -56,11 +63,12 @@ def plan_addition(
             "this experiment has no trained run to copy from, so give agents and environments",
             field="environments" if addition.agents else "agents",
         )
+    count_first(addition, seeds)
     if addition.environments:
-        requests = [_like_stored(request, addition, stored) for request in addition.environments]
+        requests = [like_stored(request, addition, stored) for request in addition.environments]
         settings = plan_settings(requests, addition.budget)
     else:
-        by_task = {json.dumps([cell.setting.name, cell.setting.params]): cell for cell in stored}
+        by_task = {cell.setting.identity: cell for cell in stored}
         settings = [_with_budget(cell.setting, addition) for cell in by_task.values()]
     if addition.agents:
         return plan_cells(addition.agents, settings, seeds), []
@@ -74,7 +82,7 @@ def _with_budget(setting: Setting, addition: Addition) -> Setting:
     return replace(setting, budget=addition.budget) if addition.budget else setting
 
 
-def _like_stored(
+def like_stored(
     request: EnvironmentRequest, addition: Addition, stored: Sequence[Cell]
 ) -> EnvironmentRequest:
     """A new game takes the protocol and budget of the latest stored one of its family."""

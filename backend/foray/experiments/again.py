@@ -7,8 +7,10 @@ from sqlalchemy.orm import Session
 
 from foray.catalog.resolve import resolve_agent, resolve_task
 from foray.errors import Conflict
+from foray.experiments.additions import like_stored, stored_cells
+from foray.experiments.planning import Cell, plan_settings
 from foray.experiments.records import get_experiment
-from foray.experiments.schemas import Launch
+from foray.experiments.schemas import Addition, EnvironmentRequest, Launch
 from foray.experiments.tables import LaunchRecord
 from foray.runs.placement import default_queue
 from foray.runs.records import get_run
@@ -58,20 +60,35 @@ def repeat_experiment(session: Session, experiment_id: int) -> Launch:
     ).all()
     if not requests:
         raise Conflict(f"experiment {experiment_id} has no runs that were launched here")
-    merged = {**requests[0], "name": experiment.name, "study": None, "size": None}
-    merged["seeds"] = merged["seeds"] or [0]
-    for later in requests[1:]:
-        budget = {unit: later[unit] for unit in ("steps", "episodes")}
-        added = {
-            **later,
-            "environments": [
-                item if item["steps"] or item["episodes"] else {**item, **budget}
-                for item in later["environments"]
-            ],
-        }
-        for field in ("agents", "environments", "seeds"):
-            merged[field] = merged[field] + [i for i in added[field] if i not in merged[field]]
-    return Launch.model_validate(merged)
+    launch = Launch.model_validate(
+        {**requests[0], "name": experiment.name, "study": None, "size": None}
+    )
+    launch.seeds = launch.seeds or [0]
+    additions = [Addition.model_validate(request) for request in requests[1:]]
+    for addition in additions:
+        launch.agents += [agent for agent in addition.agents if agent not in launch.agents]
+        launch.seeds = list(dict.fromkeys(launch.seeds + addition.seeds))
+    if any(addition.environments for addition in additions):
+        stored = [cell for cell, _ in stored_cells(session, experiment_id)]
+        launch.environments = _with_added(launch.environments, additions, stored)
+    return launch
+
+
+def _with_added(
+    first: list[EnvironmentRequest], additions: list[Addition], stored: list[Cell]
+) -> list[EnvironmentRequest]:
+    """An added game took its protocol and budget from the stored runs, so they are written out."""
+    environments = list(first)
+    seen = {setting.identity for setting in plan_settings(first, None)}
+    for addition in additions:
+        for given in addition.environments:
+            request = like_stored(given, addition, stored)
+            if addition.budget and not request.budget:
+                request = request.model_copy(update=addition.budget.model_dump())
+            if new := {setting.identity for setting in plan_settings([request], None)} - seen:
+                environments.append(request)
+                seen |= new
+    return environments
 
 
 def _changed(values: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:

@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 from foray.db import take_turn
 from foray.errors import Conflict, InvalidInput, Problem
 from foray.experiments.additions import plan_addition, stored_cells
-from foray.experiments.planning import Cell, check_size, plan_cells, plan_settings
+from foray.experiments.planning import Cell, check_size, count_first, plan_cells, plan_settings
 from foray.experiments.records import get_experiment
 from foray.experiments.schemas import Addition, Launch, Launched, PlannedGroup
 from foray.experiments.studies import QUICK_START, write_out
 from foray.experiments.tables import Experiment, LaunchRecord
-from foray.records import RunInfo
+from foray.records import Note, RunInfo
 from foray.runs.records import run_columns
 from foray.runs.tables import Run
 from foray.schemas import MAX_NAME_LENGTH
@@ -36,16 +36,18 @@ def launch(
 ) -> Launched:
     """Make an experiment and its runs. A repeated `key` gives the first answer again."""
     request = write_out(request)
-    if not dry_run and (earlier := _earlier_answer(session, key, request, None)):
-        return earlier
     if missing := [field for field in ("agents", "environments") if not getattr(request, field)]:
         raise InvalidInput.of([Problem(field, "choose at least one") for field in missing])
     seeds = list(dict.fromkeys(request.seeds)) or [0]
+    count_first(request, len(seeds))
     settings = plan_settings(request.environments, request.budget)
     planned = _by_seed(plan_cells(request.agents, settings, len(seeds)), seeds)
     answer = _describe(None, request.name or _default_name(planned), planned, dry_run)
     if dry_run:
         return answer
+    # The first query. On SQLite it shuts out the workers' writes, so the planning comes before it.
+    if earlier := _earlier_answer(session, key, request, None):
+        return earlier
     experiment = Experiment(
         name=answer.name,
         notes=request.notes,
@@ -73,10 +75,7 @@ def add_runs(
     experiment = get_experiment(session, experiment_id, lock=not dry_run)
     if not dry_run and (earlier := _earlier_answer(session, key, request, experiment_id)):
         return earlier
-    trained = select(Run).where(
-        Run.experiment_id == experiment_id, Run.source == "trained", ~Run.hidden
-    )
-    stored = stored_cells(session.scalars(trained.order_by(Run.id)).all())
+    stored = stored_cells(session, experiment_id)
     seeds = list(dict.fromkeys(request.seeds or sorted(seed for _, seed in stored))) or [0]
     cells, warnings = plan_addition(request, [cell for cell, _ in stored], len(seeds))
     check_size(len(cells) * len(seeds))
@@ -84,7 +83,8 @@ def add_runs(
     wanted = _by_seed(cells, seeds)
     planned = [(cell, seed) for cell, seed in wanted if (cell.identity, seed) not in existing]
     answer = _describe(experiment_id, experiment.name, planned, dry_run)
-    answer.skipped, answer.warnings = len(wanted) - len(planned), warnings
+    answer.skipped = len(wanted) - len(planned)
+    answer.warnings += warnings
     if dry_run:
         return answer
     shared = {"tags": request.tags or experiment.tags, "created_by": caller}
@@ -119,10 +119,7 @@ def _default_name(planned: Planned) -> str:
 
 def _describe(experiment_id: int | None, name: str, planned: Planned, dry_run: bool) -> Launched:
     groups: dict[str, PlannedGroup] = {}
-    steps = 0
     for cell, seed in planned:
-        budget, horizon = cell.setting.budget, cell.setting.task.facts.horizon
-        steps += budget.steps or (budget.episodes or 0) * (horizon or 0)
         if cell.identity not in groups:
             groups[cell.identity] = PlannedGroup(
                 label=cell.label,
@@ -130,7 +127,7 @@ def _describe(experiment_id: int | None, name: str, planned: Planned, dry_run: b
                 preset=cell.preset,
                 params=cell.params,
                 task=cell.setting.name,
-                budget=budget,
+                budget=cell.setting.budget,
                 seeds=[],
                 memory_bytes=cell.memory_bytes,
             )
@@ -141,9 +138,27 @@ def _describe(experiment_id: int | None, name: str, planned: Planned, dry_run: b
         run_ids=[],
         run_count=len(planned),
         skipped=0,
-        total_steps=steps,
+        total_steps=sum(cell.setting.steps for cell, _ in planned),
         groups=list(groups.values()) if dry_run else [],
+        warnings=_never_learning(cell for cell, _ in planned),
     )
+
+
+def _never_learning(cells: Iterable[Cell]) -> list[Note]:
+    """A short trial of an Atari preset would otherwise compare uniform play with uniform play."""
+    warmups: dict[str, int] = {}
+    for cell in cells:
+        warmup, steps = cell.params.get("warmup_steps"), cell.setting.steps
+        if isinstance(warmup, int) and 0 < steps <= warmup:
+            warmups.setdefault(cell.algorithm, warmup)
+    return [
+        Note(
+            code="ends_in_warmup",
+            message=f"Runs of {algorithm} will learn nothing where their budget ends within the "
+            f"{warmup:,} steps of uniform actions. Lower warmup_steps, or raise the budget.",
+        )
+        for algorithm, warmup in warmups.items()
+    ]
 
 
 def _earlier_answer(
@@ -202,7 +217,7 @@ def _columns(cell: Cell) -> dict[str, Any]:
         frames_per_step=cell.setting.task.facts.frames_per_step,
     )
     return {
-        **run_columns(info),
+        **run_columns(info, cell.setting.task.facts),
         "overrides": cell.overrides,
         "queue": cell.queue,
         "requested_device": cell.device,

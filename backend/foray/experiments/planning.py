@@ -14,7 +14,12 @@ from foray.catalog import registry
 from foray.catalog.resolve import ResolvedTask, resolve_agent, resolve_task
 from foray.catalog.tasks import canonical_environment, spell_params, task_name
 from foray.errors import InvalidInput, Problem, unknown
-from foray.experiments.schemas import MAX_RUNS_PER_LAUNCH, AgentRequest, EnvironmentRequest
+from foray.experiments.schemas import (
+    MAX_RUNS_PER_LAUNCH,
+    Addition,
+    AgentRequest,
+    EnvironmentRequest,
+)
 from foray.records import Budget
 from foray.runs.placement import default_queue
 from foray.schemas import MAX_NAME_LENGTH
@@ -37,6 +42,16 @@ class Setting:
     def name(self) -> str:
         return task_name(self.task.entry.name, self.params)
 
+    @property
+    def steps(self) -> int:
+        """The budget in steps, or 0 where that is not known beforehand."""
+        return self.budget.steps or (self.budget.episodes or 0) * (self.task.facts.horizon or 0)
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for the same task under the same protocol, whatever the budget."""
+        return json.dumps([self.task.entry.name, self.params], sort_keys=True)
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -53,8 +68,8 @@ class Cell:
     @cached_property
     def identity(self) -> str:
         """Equal for cells whose runs would repeat each other."""
-        where = self.setting.task.entry.name, self.setting.params
-        return json.dumps([self.label, self.algorithm, self.params, *where], sort_keys=True)
+        parts = self.label, self.algorithm, self.params, self.setting.identity
+        return json.dumps(parts, sort_keys=True)
 
 
 def check_size(runs: int, exact: bool = True) -> None:
@@ -66,11 +81,19 @@ def check_size(runs: int, exact: bool = True) -> None:
         )
 
 
+def count_first(request: Addition, seeds: int) -> None:
+    """Refuse what is surely too large before any task is resolved, which may solve an MDP."""
+    tasks = sum(len(members(e.name)) * _grid_size(e.grid) for e in request.environments)
+    everywhere = [agent for agent in request.agents if agent.environments is None]
+    cells = max(tasks, 1) * sum(_grid_size(agent.grid) for agent in everywhere)
+    exact = bool(tasks and everywhere) and len(everywhere) == len(request.agents)
+    check_size(max(cells * seeds, tasks), exact)
+
+
 def plan_settings(
     environments: Sequence[EnvironmentRequest], budget: Budget | None
 ) -> list[Setting]:
     """An environment's own budget comes first, then `budget`, then the catalogue's."""
-    check_size(sum(len(members(e.name)) * _grid_size(e.grid) for e in environments), exact=False)
     settings: list[Setting] = []
     problems: list[Problem] = []
     for position, request in enumerate(environments):

@@ -17,6 +17,7 @@ from foray.experiments.schemas import (
 )
 from foray.experiments.tables import Experiment
 from foray.paging import decode_position, encode_cursor
+from foray.records import Budget
 from foray.runs import lifecycle
 from foray.runs.tables import Run
 from foray.schemas import Page
@@ -100,8 +101,15 @@ def resume_experiment(session: Session, experiment_id: int, request: Resumption)
     if not able:
         reason = lifecycle.why_not_resume(asked[0], request.budget)
         raise Conflict(f"no run can be resumed. Take run {asked[0].id}: {reason}")
-    lifecycle.resume(session, able, request.budget)
+    for run in able:
+        lifecycle.resume(session, [run], _unless_smaller(request.budget, run.budget))
     return Affected(id=experiment_id, run_ids=[run.id for run in able])
+
+
+def _unless_smaller(new: Budget | None, own: Budget) -> Budget | None:
+    """Training an experiment for longer must not cut short a game with a larger budget."""
+    smaller = new and new.share_used(own.steps or 0, own.episodes or 0) == 1
+    return own if smaller else new
 
 
 def delete_experiment(session: Session, experiment_id: int) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from foray.catalog.entries import Facts
 from foray.catalog.tasks import canonical_environment, task_facts, task_name
 from foray.errors import NotFound
 from foray.records import RunInfo
@@ -21,10 +22,10 @@ def get_run(session: Session, run_id: int, *, lock: bool = False) -> Run:
     return run
 
 
-def run_columns(info: RunInfo) -> dict[str, Any]:
-    """The columns of a new run, but for its experiment."""
+def run_columns(info: RunInfo, facts: Facts | None = None) -> dict[str, Any]:
+    """The columns of a new run, but for its experiment. `facts` saves working them out again."""
     environment, params = canonical_environment(info.environment, info.environment_params)
-    facts = task_facts(environment, params)
+    facts = facts or task_facts(environment, params)
     return {
         **info.model_dump(exclude={"budget"}),
         "environment": environment,

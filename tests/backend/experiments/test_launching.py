@@ -1,5 +1,10 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
+from foray.catalog.environments.finite import finite_facts
+from foray.experiments.planning import plan_cells
 from tests.support.stores import only_sqlite
 
 LAUNCH = {
@@ -171,3 +176,33 @@ def test_an_added_game_of_another_family_takes_that_preset_and_skips_impossible_
     [run] = runs_of(api, added)
     assert (run["preset"], run["params"]["batch_size"]) == ("paper", 48)
     assert [warning["code"] for warning in added["warnings"]] == ["pair_skipped"]
+
+
+@only_sqlite
+def test_a_budget_that_ends_in_the_warm_up_gets_a_warning(api):
+    changes = {"agents": ["ddqn", "random"], "environments": ["Pong"]}
+    [warning] = launch(api, **changes, steps=50_000)["warnings"]
+    assert warning["code"] == "ends_in_warmup"
+    assert "ddqn" in warning["message"]
+    assert launch(api, **changes, steps=50_001)["warnings"] == []
+
+
+@only_sqlite
+def test_too_many_runs_are_refused_before_any_mdp_is_solved(api):
+    environments = [{"name": "RandomMDP", "grid": {"mdp_seed": list(range(5_000))}}]
+    before = finite_facts.cache_info()
+    changes = {"agents": ["rlspo"], "environments": environments}
+    assert "makes 15,000 runs" in api.post("/experiments", json=LAUNCH | changes).json()["detail"]
+    assert finite_facts.cache_info() == before
+
+
+@only_sqlite
+def test_workers_can_write_while_a_launch_is_planned(api, db, monkeypatch):
+    def plan_beside_a_writer(*arguments):
+        with closing(sqlite3.connect(db.engine.url.database, timeout=0)) as worker:
+            worker.execute("BEGIN IMMEDIATE")
+        return plan_cells(*arguments)
+
+    monkeypatch.setattr("foray.experiments.launching.plan_cells", plan_beside_a_writer)
+    response = api.post("/experiments", json=LAUNCH, headers={"Idempotency-Key": "k"})
+    assert response.status_code == 201

@@ -70,3 +70,27 @@ def test_time_left_shares_the_remaining_work_among_the_running():
     waiting = Batch("bdqn", "Pong", "queued", runs=4, spent=0.0, elapsed=0)
     assert seconds_left([running, waiting]) == 250
     assert seconds_left([waiting]) is None
+
+
+@only_sqlite
+def test_launching_again_keeps_the_protocol_and_budget_that_an_added_game_took(api, db):
+    game = {"name": "Pong", "params": {"protocol": "dopamine"}, "steps": 99}
+    api.post("/experiments", json={"agents": ["random"], "environments": [game]})
+    api.post("/experiments/1/runs", json={"environments": ["Alien", "Pong"]})
+    api.post("/experiments/1/runs", json={"environments": ["Enduro"], "steps": 7})
+    with db.read() as session:
+        api.post("/experiments", json=repeat_experiment(session, 1).model_dump(mode="json"))
+    runs = [
+        (run["task"], run["environment_params"]["sticky_actions"], run["budget"]["steps"])
+        for run in api.get("/runs").json()["items"]
+    ]
+    assert runs == [("Pong", 0.25, 99), ("Alien", 0.25, 99), ("Enduro", 0.25, 7)] * 2
+
+
+@only_sqlite
+def test_training_an_experiment_for_longer_shrinks_no_budget(api):
+    games = [{"name": "Pong", "steps": 5_000}, {"name": "Enduro", "steps": 30_000}]
+    api.post("/experiments", json={"agents": ["random"], "environments": games})
+    api.post("/experiments/1/cancel")
+    assert api.post("/experiments/1/resume", json={"steps": 10_000}).json()["run_ids"] == [1, 2]
+    assert [run["budget"]["steps"] for run in api.get("/runs").json()["items"]] == [10_000, 30_000]
