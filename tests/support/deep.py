@@ -11,6 +11,7 @@ from foray.catalog import Facts
 from foray.catalog.registry import get_algorithm
 from foray.records import Budget
 from foray_worker.agents.base import Context, Transitions
+from tests.support.trainers import Memory
 
 ALGORITHMS = ["ddqn", "bdqn", "dropout_ddqn", "bootstrapped_dqn"]
 needs_cuda = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
@@ -40,24 +41,7 @@ SMALL = {
 }
 
 
-class Log:
-    """A recorder that keeps everything."""
-
-    def __init__(self):
-        self.episodes, self.metrics, self.artifacts, self.notes = [], [], [], []
-
-    def episode(self, episode):
-        self.episodes.append(episode)
-
-    def metric(self, metric):
-        self.metrics.append(metric)
-
-    def arrays(self, name, step, arrays):
-        self.artifacts.append((name, step, arrays))
-
-    def note(self, code, message):
-        self.notes.append(code)
-
+class Log(Memory):
     def series(self, name):
         return {metric.step: metric.value for metric in self.metrics if metric.name == name}
 

@@ -85,7 +85,7 @@ class DeepParams(AgentParams):
         False, description="Keep a large replay when the run succeeds, to train longer exactly."
     )
     log_period: int = Field(
-        10_000, ge=1, le=_MAX_STEPS, description="Steps between reports of loss and statistics."
+        10_000, ge=1, le=_MAX_STEPS, description="Steps between reports of the loss and features."
     )
 
 

@@ -138,31 +138,24 @@ def test_no_draw_overrules_the_mean_when_draws_have_no_spread():
         assert check(agent.context.recorder.series("posterior/overrule_share")[24])
 
 
-def test_statistics_are_bounded_and_do_not_change_the_run():
-    often, seldom = (
-        make_agent("bdqn", posterior_period=5, log_period=period, train_period=50)
-        for period in (10, 200)
-    )
+def test_how_often_a_run_reports_does_not_change_it():
+    often, seldom = (make_agent("bdqn", posterior_period=9, log_period=n) for n in (10, 200))
     for agent in (often, seldom):
-        play(agent, 400)
+        play(agent, 100)
     assert torch.equal(often.draw, seldom.draw)
-    assert list(seldom.context.recorder.series("posterior/trace/0")) == [24, 200, 400]
-    log = often.context.recorder
-    assert log.series("posterior/coverage")
-    assert [step for _, step, _ in log.artifacts] == [
-        24,
-        30,
-        40,
-        50,
-        70,
-        90,
-        120,
-        150,
-        190,
-        240,
-        300,
-        380,
-    ]
+    assert often.context.recorder.series("posterior/coverage")
+
+
+def test_statistics_come_at_each_early_rebuild_and_then_thin_out():
+    agent = make_agent("bdqn", posterior_period=1, posterior_batch=8, train_period=50)
+    play(agent, 400)
+    log = agent.context.recorder
+    steps = list(log.series("posterior/trace/0"))
+    assert steps[:170] == list(range(24, 194))
+    assert np.diff(steps)[-1] == 3
+    spectra = [step for _, step, _ in log.artifacts]
+    assert spectra[:5] == [24, 30, 37, 46, 57]
+    assert len(spectra) == 13
     name, step, arrays = log.artifacts[-1]
     assert (name, arrays["eigenvalues"].shape) == ("spectrum", (3, 12))
     assert arrays["eigenvalues"][1].sum() == pytest.approx(log.series("posterior/trace/1")[step])

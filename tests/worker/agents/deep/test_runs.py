@@ -59,8 +59,7 @@ def until(spec, steps):
 
 def outcome(trainer, log):
     spectra = [artifact for artifact in log.artifacts if artifact[0] == "spectrum"]
-    episodes = [replace(episode, elapsed=None) for episode in log.episodes]
-    return episodes, log.metrics, spectra, trainer.agent.snapshot().arrays
+    return log.episodes, log.metrics, spectra, trainer.agent.snapshot().arrays
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -26,7 +26,8 @@ from foray_worker.agents.deep.learner import DeepAgent, double_q, floats, greedy
 from foray_worker.agents.deep.replay import Batch
 
 _PREDICTIONS_PER_REPORT = 20
-# Each spectrum is kept this many times as late as the last, so their number grows as log(steps).
+# Each is at least this many times as late as the last, so their number grows as log(steps).
+_SUMMARY_SPACING = 1.01
 _SPECTRUM_SPACING = 1.25
 _GPU_CHUNK = 16 * FORWARD_CHUNK
 
@@ -205,8 +206,7 @@ class BDQN(DeepAgent[BDQNParams]):
         )
         for name, value in {**summary, "mean_shift": shift}.items():
             self._log(f"posterior/{name}", value)
-        period = self.params.log_period
-        self._next_summary = (self.steps // period + 1) * period
+        self._next_summary = int(self.steps * _SUMMARY_SPACING)
         if self.steps >= self._next_spectrum:
             eigenvalues = download(posterior.covariance_eigenvalues(self.factor).float())
             self.context.recorder.arrays("spectrum", self.steps, {"eigenvalues": eigenvalues})
