@@ -108,7 +108,9 @@ class Dispatcher:
             reason = f"Its worker was silent for {self._settings.lease_seconds:g} s."
             runs = leases.take_back(session, self._settings, leases.overdue(session), reason)
         for run in runs:
-            logger.warning("Run %d went silent, and is now %s", run.id, run.status)
+            logger.warning(
+                "Run %d went silent, and is now %s", run.id, run.status, extra={"run": run.id}
+            )
 
     def _watched_a_whole_lease(self) -> bool:
         """After an outage or a laptop's sleep, workers need time to renew their leases."""

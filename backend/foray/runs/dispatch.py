@@ -7,7 +7,10 @@ from sqlalchemy.orm import Session
 
 from foray.db import Database, on_postgres
 from foray.runs.placement import QUEUED, Fleet, Needs
-from foray.runs.tables import UNFINISHED, Run, Worker
+from foray.runs.tables import Run, Worker
+
+# Asked four times a second, and mostly answered no.
+_ANYTHING_TO_DECIDE = select(exists().where(QUEUED) | exists().where(Worker.device != "cpu"))
 
 
 class Plan(NamedTuple):
@@ -19,7 +22,7 @@ class Plan(NamedTuple):
 
 def plan(session: Session, unresponsive: set[str]) -> Plan:
     """Match runs to workers. An `unresponsive` one is offered a run, but is not counted on."""
-    if not session.scalar(select(exists().where(Run.status.in_(UNFINISHED)))):
+    if not session.scalar(_ANYTHING_TO_DECIDE):
         return Plan({}, [])
     fleet = Fleet(session)
     offers: dict[str, int] = {}

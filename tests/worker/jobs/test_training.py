@@ -81,6 +81,26 @@ def test_training_outlasts_a_store_that_is_away_for_a_while(tmp_path, caplog):
     assert "Training goes on" in caplog.text
 
 
+def test_resuming_and_the_last_checkpoint_wait_for_a_store_that_is_away(tmp_path, monkeypatch):
+    def failing_once(method):
+        errors = [OSError("no answer")]
+
+        def call(*arguments, **options):
+            if errors:
+                raise errors.pop()
+            return method(*arguments, **options)
+
+        return call
+
+    [checkpoint] = attempt(tmp_path, resolve_run("random", "CartPole-v1", steps=5)).checkpoints
+    monkeypatch.setattr(training, "_PAUSES", (0,))
+    for name in ("read", "write"):
+        monkeypatch.setattr(ArtifactStore, name, failing_once(getattr(ArtifactStore, name)))
+    worker = attempt(tmp_path, resolve_run("random", "CartPole-v1", steps=9), 2, checkpoint)
+    assert worker.reports[-1].ending.outcome == "succeeded"
+    assert load(ArtifactStore(str(tmp_path)), worker.checkpoints[-1]).state["step"] == 9
+
+
 def test_a_checkpoint_on_another_machines_disk_fails_the_run_with_the_remedy(tmp_path):
     spec = resolve_run("random", "CartPole-v1", steps=5)
     [checkpoint] = attempt(tmp_path / "one", spec).checkpoints

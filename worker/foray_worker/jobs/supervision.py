@@ -46,6 +46,7 @@ class Supervision:
         self._child = child
         self._claim = claim
         self._run_id = claim.lease.run_id
+        self._log = logging.LoggerAdapter(logger, {"run": self._run_id})
         self._shutdown = shutdown
         self._asked: Outcome | None = None
         self._deadline = float("inf")
@@ -55,7 +56,7 @@ class Supervision:
         """Returns with the attempt over, and the child either idle or dead."""
         claim, settings = self._claim, self._settings
         verb = "resumed" if claim.checkpoint else "started"
-        logger.info("Run %d %s: %s", self._run_id, verb, claim.title)
+        self._log.info("Run %d %s: %s", self._run_id, verb, claim.title)
         self._child.begin(
             Assignment(
                 run_id=self._run_id,
@@ -76,7 +77,7 @@ class Supervision:
             self._let_go()
         except Exception as error:
             self._child.kill()
-            logger.exception("The results of run %d could not be stored", self._run_id)
+            self._log.exception("The results of run %d could not be stored", self._run_id)
             cause = str(error).partition("\n")[0]
             with suppress(LeaseLost):
                 self._store(_ended("crashed", f"Its results could not be stored: {cause}."))
@@ -158,10 +159,10 @@ class Supervision:
 
     def _let_go(self) -> None:
         if self._write(lambda session: leases.release_deleted(session, self._run_id)):
-            logger.info("Run %d was deleted", self._run_id)
+            self._log.info("Run %d was deleted", self._run_id)
             self._delete([run_folder(self._run_id)])
         else:
-            logger.warning("Run %d is no longer this worker's: its lease expired", self._run_id)
+            self._log.warning("Run %d is no longer this worker's: its lease expired", self._run_id)
 
     def _write(self, transaction: Callable[[Session], T]) -> T:
         """Waits out an outage of the database. Training goes on meanwhile."""
@@ -175,7 +176,7 @@ class Supervision:
                     raise
                 if not warned:
                     cause = str(error.orig).partition("\n")[0]
-                    logger.warning("Run %d waits for the database: %s", self._run_id, cause)
+                    self._log.warning("Run %d waits for the database: %s", self._run_id, cause)
                 warned = True
                 time.sleep(min(1, self._settings.lease_seconds / 8))
 
@@ -184,7 +185,7 @@ class Supervision:
             for path in paths:
                 self._services.store.delete(path)
         except OSError as error:
-            logger.warning("Old files of run %d could not be deleted: %s", self._run_id, error)
+            self._log.warning("Old files of run %d could not be deleted: %s", self._run_id, error)
 
 
 def _ended(outcome: Ended, reason: str) -> Report:
@@ -196,4 +197,4 @@ def _announce(run: Run, ending: Ending) -> None:
     score = "" if run.score is None else f", score {run.score:.4g}"
     level = logging.WARNING if ending.outcome in ("failed", "crashed") else logging.INFO
     line = f"Run {run.id} {state} at step {run.step:,}{score}. {ending.reason}"
-    logger.log(level, "%s", line.rstrip(". "))
+    logger.log(level, "%s", line.rstrip(". "), extra={"run": run.id})

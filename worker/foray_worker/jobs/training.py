@@ -6,8 +6,9 @@ import sys
 import time
 import traceback
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 
 from foray.artifacts import ArtifactStore, new_artifact_path
@@ -26,6 +27,7 @@ LARGE_REPLAY_BYTES = 64_000_000
 _SLICE_SECONDS = 0.25
 _REPORT_SECONDS = 1.0
 _SLICES_TIMED = 60
+_PAUSES = (1, 2, *[5] * 60)
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # This process runs the code that it imported at its start, whatever is installed later.
 _versions = cache(versions)
@@ -92,17 +94,33 @@ class _Attempt:
         trainer = Trainer(job.spec, self.reporter, device=job.device, threads=job.threads)
         with closing(trainer):
             if job.checkpoint:
-                try:
-                    trainer.restore(self._checkpoints.resume(job.checkpoint))
-                except OSError as error:
-                    raise StoreFailed(f"The checkpoint could not be read: {error}.") from error
+                self._patiently(partial(self._restore, trainer, job.checkpoint))
             self.reporter.report.device, self.reporter.report.versions = trainer.device, _versions()
             began_at = self._position(trainer).elapsed
             self._advance(trainer)
             if trainer.done or trainer.elapsed > began_at:
                 trainer.finish()
-                self._save(trainer, checkpoint=True)
+                self._patiently(partial(self._save, trainer, checkpoint=True))
             return Ending(outcome="succeeded" if trainer.done else "stopped")
+
+    def _restore(self, trainer: Trainer, checkpoint: str) -> None:
+        try:
+            trainer.restore(self._checkpoints.resume(checkpoint))
+        except OSError as error:
+            raise StoreFailed(f"The checkpoint could not be read: {error}.") from error
+
+    def _patiently(self, use_store: Callable[[], None]) -> None:
+        """Without pauses, a short outage of the store would use up a run's crashes in seconds."""
+        for seconds in _PAUSES:
+            try:
+                return use_store()
+            except StoreFailed as error:
+                if self._link.stop_requested:
+                    raise
+                logger.warning("%s Trying again in %d s.", error, seconds)
+                self._still_working()
+                time.sleep(seconds)
+        return use_store()
 
     def _advance(self, trainer: Trainer) -> None:
         reported = checkpointed = time.monotonic()
@@ -175,7 +193,7 @@ def train(link: Link, assignment: str) -> None:
         # PyTorch keeps memory, a CUDA context and settings that the next run should not inherit.
         ending.reusable = "torch" not in sys.modules
     except StoreFailed as error:
-        ending = Ending(outcome="crashed", reason=str(error))
+        ending = Ending(outcome="stopped" if link.stop_requested else "crashed", reason=str(error))
     except Exception as error:
         ending = Ending(outcome="failed", reason=_cause(error), traceback=traceback.format_exc())
     attempt.reporter.report.ending = ending
