@@ -29,13 +29,21 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import DeclarativeBase, Session
 
-from foray.errors import InvalidInput
+from foray.errors import InvalidInput, Unavailable
 
 # SQLite numbers rows itself only for a key of exactly this type.
 Key = BigInteger().with_variant(Integer(), "sqlite")
 Json = JSON(none_as_null=True).with_variant(JSONB(none_as_null=True), "postgresql")
 # Without it SQLite hands out the highest deleted id again.
 NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+# By the system's defaults, a query to a machine that lost its power would wait for two hours.
+_NETWORK_LIMITS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "20",
+    "keepalives_interval": "10",
+    "keepalives_count": "4",
+    "tcp_user_timeout": "60000",
+}
 
 
 class Moment(TypeDecorator[datetime]):
@@ -131,19 +139,23 @@ def _connect(text: str, idle_seconds: float) -> Engine:
         url = None
     if url and url.get_backend_name() in ("postgres", "postgresql"):
         idle = f"-c idle_in_transaction_session_timeout={round(idle_seconds * 1000)}"
+        options = " ".join([*url.normalized_query.get("options", ()), idle])
         return create_engine(
-            url.set(drivername="postgresql+psycopg"),
+            url.set(drivername="postgresql+psycopg", query={**_NETWORK_LIMITS, **url.query}),
             pool_pre_ping=True,
             pool_size=10,
             max_overflow=30,
-            connect_args={"connect_timeout": 10, "options": idle},
+            connect_args={"options": options},
         )
     if not url or url.get_backend_name() != "sqlite" or not url.database:
         raise InvalidInput(
             "write it as postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH",
             field="FORAY_DATABASE_URL",
         )
-    Path(url.database).parent.mkdir(parents=True, exist_ok=True)
+    try:
+        Path(url.database).parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Unavailable(f"cannot make the folder {error.filename}: {error.strerror}") from None
     engine = create_engine(url, pool_size=10, max_overflow=-1, connect_args={"timeout": 60})
     event.listen(engine, "connect", _prepare_sqlite)
     event.listen(engine, "begin", _begin_sqlite)

@@ -96,3 +96,9 @@ def field_path(location: Iterable[str | int]) -> str:
     """Spell ``("agents", 0, "label")`` as ``agents[0].label``."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
     return "".join(parts).removeprefix(".")
+
+
+def headline(error: str) -> str:
+    """The one line of a run's error that says what happened. A traceback has it last."""
+    lines = error.strip().splitlines() or [""]
+    return lines[-1] if lines[0].startswith("Traceback") else lines[0]

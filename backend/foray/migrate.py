@@ -7,9 +7,10 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
 
 from foray.db import Database, take_turn
-from foray.errors import Conflict
+from foray.errors import Conflict, Unavailable
 from foray.version import __version__
 
 # A wheel carries the scripts inside the package. A checkout keeps them at its root.
@@ -25,10 +26,15 @@ def alembic_config(connection: Connection) -> Config:
 
 def migrate(db: Database) -> None:
     """Upgrade in one transaction. Refuses a database that a newer Foray has written."""
-    with db.write() as session:
-        take_turn(session, "migrate")
-        if not _is_current(session.connection()):
-            command.upgrade(alembic_config(session.connection()), "head")
+    try:
+        with db.write() as session:
+            take_turn(session, "migrate")
+            if not _is_current(session.connection()):
+                command.upgrade(alembic_config(session.connection()), "head")
+    except DBAPIError as error:
+        cause = str(error.orig).partition("\n")[0]
+        name = db.engine.url.database
+        raise Unavailable(f"the database {name} cannot be used: {cause}") from None
 
 
 def is_migrated(db: Database) -> bool:

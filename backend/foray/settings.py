@@ -1,16 +1,19 @@
 """Settings, read from ``FORAY_*`` environment variables."""
 
+import re
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from foray.errors import InvalidInput, Problem
+from foray.validation import invalid_input
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="FORAY_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(
+        env_prefix="FORAY_", env_ignore_empty=True, allow_inf_nan=False
+    )
 
     data_dir: Path = Field(
         Path("~/.foray"), description="The folder for whatever the three URLs leave unset."
@@ -39,7 +42,6 @@ class Settings(BaseSettings):
     memory_gb: float | None = Field(
         None,
         gt=0,
-        allow_inf_nan=False,
         description="What all runs on this machine may reserve. Unset, 90% of its memory.",
     )
     require_tokens: bool = Field(
@@ -51,6 +53,14 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] = Field(
         "text", description="`json` writes one object a line."
     )
+
+    @field_validator("public_url")
+    @classmethod
+    def _an_origin(cls, url: str) -> str:
+        """Browsers send an origin with no default port, and the pages link from the root."""
+        if url and not re.fullmatch(r"https?://[^/?#@\s]+/?", url):
+            raise ValueError("write it as https://HOST or http://HOST:PORT, with no path")
+        return url.rstrip("/").removesuffix(":443" if url.startswith("https") else ":80")
 
     @model_validator(mode="after")
     def _default_to_data_dir(self) -> Self:
@@ -70,6 +80,5 @@ def load_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
-        raise InvalidInput.of(
-            [Problem(f"FORAY_{found['loc'][0]}".upper(), found["msg"]) for found in error.errors()]
-        ) from None
+        named = [{**found, "loc": [f"FORAY_{found['loc'][0]}".upper()]} for found in error.errors()]
+        raise invalid_input(named) from None

@@ -55,9 +55,3 @@ def size(count: float | None) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def cause(error: str) -> str:
-    """The one line of a run's error that says what happened. A traceback has it last."""
-    lines = error.strip().splitlines() or [""]
-    return lines[-1] if lines[0].startswith("Traceback") else lines[0]

@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foray.catalog.tasks import spell
+from foray.errors import headline
 from foray.version import __version__
 from foray_frontend import formats, typed
 
@@ -45,7 +46,7 @@ templates.filters.update(
     ago=formats.ago,
     budget=typed.write_budget,
     names=typed.write_names,
-    cause=formats.cause,
+    cause=headline,
     compact=formats.compact,
     duration=formats.duration,
     percent=formats.percent,

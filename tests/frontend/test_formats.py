@@ -2,6 +2,7 @@ import math
 
 import pytest
 
+from foray.errors import headline
 from foray_frontend import formats
 
 
@@ -38,5 +39,5 @@ def test_a_size_rounds_into_the_next_unit():
 
 def test_the_cause_of_an_error_is_found_at_either_end():
     traceback = 'Traceback (most recent call last):\n  File "x.py"\nKeyError: 3\n'
-    assert formats.cause(traceback) == "KeyError: 3"
-    assert formats.cause(f"The loss is NaN.\n\n{traceback}") == "The loss is NaN."
+    assert headline(traceback) == "KeyError: 3"
+    assert headline(f"The loss is NaN.\n\n{traceback}") == "The loss is NaN."

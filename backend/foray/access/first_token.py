@@ -6,8 +6,8 @@ from foray.db import take_turn
 from foray.services import Services
 
 
-def sign_in_link(services: Services, host: str, port: int) -> str | None:
-    """If the server needs tokens and has never had one, make one and give its link."""
+def sign_in_link(services: Services, host: str, url: str) -> str | None:
+    """If the server needs tokens and has never had one, make one and give its link at `url`."""
     if not needs_tokens(services.settings, host):
         return None
     with services.db.write() as session:
@@ -15,6 +15,4 @@ def sign_in_link(services: Services, host: str, port: int) -> str | None:
         if list_tokens(session):
             return None
         secret = create_token(session, "admin")
-    host = "127.0.0.1" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-    address = services.settings.public_url.rstrip("/") or f"http://{host}:{port}"
-    return f"{address}/sign-in?token={secret}"
+    return f"{url}/sign-in?token={secret}"

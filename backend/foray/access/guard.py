@@ -6,6 +6,7 @@ from urllib.parse import urlencode, urlsplit
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -64,7 +65,7 @@ class Guard:
             return _ask_for_token(request, error)
         except ForayError as error:
             return error_response(request, error)
-        except OperationalError as error:
+        except (OperationalError, PoolTimeout) as error:
             return database_down(request, error)
         return None
 

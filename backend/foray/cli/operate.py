@@ -1,5 +1,6 @@
 """``foray serve``, ``foray worker`` and ``foray migrate``. Each imports its parts when called."""
 
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -63,8 +64,10 @@ def worker(
 @commands.command()
 def migrate() -> None:
     """Bring the database to this version's schema."""
-    from foray.cli.server import open_services
+    from foray.db import Database
+    from foray.migrate import migrate
     from foray.settings import load_settings
 
-    open_services(load_settings()).db.close()
+    with closing(Database(load_settings().database_url)) as db:
+        migrate(db)
     typer.echo("The database is up to date.")

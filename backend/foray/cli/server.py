@@ -8,7 +8,6 @@ from contextlib import closing
 
 import typer
 import uvicorn
-from sqlalchemy.exc import OperationalError
 
 from foray.access.first_token import sign_in_link
 from foray.cli.application import create_app
@@ -21,29 +20,17 @@ from foray.logs import configure_logging
 from foray.migrate import migrate
 from foray.queue import check_broker
 from foray.services import Services
-from foray.settings import Settings, load_settings
+from foray.settings import load_settings
 
 logger = logging.getLogger(__name__)
-
-
-def open_services(settings: Settings) -> Services:
-    """The store, migrated."""
-    try:
-        services = Services(settings)
-        migrate(services.db)
-    except OSError as error:
-        raise Unavailable(f"cannot use {error.filename}: {error.strerror}") from None
-    except OperationalError as error:
-        cause = str(error.orig).partition("\n")[0]
-        raise Unavailable(f"the database cannot be used: {cause}") from None
-    return services
 
 
 def run_server(host: str, port: int, workers: int | None, demo: bool) -> None:
     settings = load_settings()
     configure_logging(settings)
     with stop_requests() as stop, closing(_listen(host, port)) as listener:
-        services = open_services(settings)
+        services = Services(settings)
+        migrate(services.db)
         try:
             # Before any worker starts: two that make the embedded broker's tables would race.
             check_broker(settings)
@@ -104,5 +91,5 @@ def _announce(services: Services, host: str, port: int) -> None:
         logger.info("Foray is running at %s", url)
     else:
         typer.echo(f"\n  Foray is running at {typer.style(url, bold=True)}  (Ctrl-C stops it)\n")
-    if link := sign_in_link(services, host, port):
+    if link := sign_in_link(services, host, url):
         typer.echo(f"  Sign in with this link, which is shown only once:\n  {link}\n")

@@ -9,6 +9,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 
 from foray.cli.terminal import counted, harmless, remark
 from foray.client import Client
+from foray.errors import headline
 from foray.experiments.schemas import ExperimentOut
 from foray.runs.schemas import RunOut
 
@@ -35,7 +36,7 @@ def watch(client: Client, experiment_id: int, run_ids: list[int]) -> list[RunOut
 def exit_unless_succeeded(runs: Collection[RunOut], expected: int) -> None:
     others = [run for run in runs if run.status != "succeeded"]
     for run in others[:_MOST_SHOWN]:
-        cause = "".join(f": {line}" for line in (run.error or "").strip().splitlines()[-1:])
+        cause = f": {headline(run.error)}" if run.error else ""
         remark(f"Run {run.id} ({_title(run)}) {run.status}{cause}")
     succeeded = len(runs) - len(others)
     remark(f"{succeeded:,} of {counted(expected, 'run')} succeeded.")

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foray.artifacts import ArtifactStore, new_artifact_path
-from foray.errors import NotFound
+from foray.errors import NotFound, Unavailable
 from foray.runs.records import get_run
 from foray.runs.schemas import ArtifactOut
 from foray.runs.tables import Artifact
@@ -57,3 +57,5 @@ def read_artifact(store: ArtifactStore, artifact: Artifact) -> bytes:
         raise NotFound(
             f"{artifact.path} is missing. The server and its workers must share FORAY_ARTIFACT_URL"
         ) from None
+    except OSError as error:
+        raise Unavailable(f"the artifact store cannot be read: {error}") from None

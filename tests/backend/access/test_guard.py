@@ -80,9 +80,9 @@ def test_a_run_records_who_launched_it_and_only_digests_are_stored(public, db):
 
 
 def test_the_first_link_is_given_once_and_signs_a_browser_in_until_revoked(public, services):
-    assert sign_in_link(services, "127.0.0.1", 8000) is None
-    link = sign_in_link(services, "0.0.0.0", 8000)
-    assert sign_in_link(services, "0.0.0.0", 8000) is None
+    assert sign_in_link(services, "127.0.0.1", "http://127.0.0.1:8000") is None
+    link = sign_in_link(services, "0.0.0.0", "http://127.0.0.1:8000")
+    assert sign_in_link(services, "0.0.0.0", "http://127.0.0.1:8000") is None
     page = public.get("/runs?q=x", headers={"accept": "text/html"})
     assert page.headers["location"] == "/sign-in?next=%2Fruns%3Fq%3Dx"
     signed_in = public.get(link.removeprefix("http://127.0.0.1:8000"))
