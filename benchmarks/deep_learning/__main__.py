@@ -32,10 +32,10 @@ def cartpole() -> Iterable[Job]:
 
 
 def deep_sea() -> Iterable[Job]:
-    """An agent that solves no seed of a size is not tried on larger ones."""
+    """Larger sizes are left out where an agent already fails."""
     agents = [
-        (SWEEPS, "bdqn", {"preset": "deep_exploration"}, {10: 5, 14: 5, 20: 5}),
-        ("bootstrapped_dqn with priors", "bootstrapped_dqn", {}, {10: 3, 14: 3, 20: 3}),
+        (SWEEPS, "bdqn", {"preset": "deep_exploration"}, {20: 5, 14: 3, 10: 3, 6: 3}),
+        ("bootstrapped_dqn with priors", "bootstrapped_dqn", {}, {6: 3, 10: 3, 14: 3, 20: 3}),
         ("bdqn", "bdqn", {}, {6: 3, 10: 3, 14: 3}),
         ("ddqn", "ddqn", {}, {6: 3, 10: 3, 14: 3}),
     ]
@@ -52,6 +52,13 @@ def deep_sea_30() -> Iterable[Job]:
     return jobs(SWEEPS, "bdqn", "DeepSea", 3, dives, **task, **run)
 
 
+def sweeps() -> Iterable[Job]:
+    """Untuned: each task's default preset, with and without sweeps."""
+    for environment, steps in (("MountainCar-v0", 30_000), ("MinAtar/Breakout", 50_000)):
+        yield from jobs("bdqn", "bdqn", environment, 1, steps=steps)
+        yield from jobs(SWEEPS, "bdqn", environment, 1, steps=steps, params={"sweeps": 20})
+
+
 def minatar() -> Iterable[Job]:
     for game in MINATAR:
         for name in ("bdqn", "ddqn", "random"):
@@ -64,7 +71,8 @@ def atari() -> Iterable[Job]:
 
 
 STUDIES = {
-    s.__name__.replace("_", "-"): s for s in (cartpole, deep_sea, deep_sea_30, minatar, atari)
+    s.__name__.replace("_", "-"): s
+    for s in (cartpole, deep_sea, deep_sea_30, sweeps, minatar, atari)
 }
 
 

@@ -101,7 +101,7 @@ DDQN = {
         minatar=_falling(0.01, 20_000),
         control=_falling(0.01, 10_000),
         finite=_falling(0.05, 5_000),
-        deep_sea=_falling(0.05, 5_000),
+        deep_sea={**_falling(0.05, 5_000), "initial_weights": "normal"},
     ),
     "dopamine": Preset(
         description="Dopamine's Adam settings for Atari.",
@@ -129,12 +129,13 @@ _BDQN_OPTIMIZER = {
 }
 _BDQN_IMAGES = {"gradient_weights": "mean", "prior_variance": 1.0, "sample_scale": 0.1}
 _BDQN_ONE_HOT = {
-    "prior_variance": 1.0,
+    "gradient_weights": "mean",
     "sample_period": 200,
     "sample_each_episode": True,
     "posterior_period": 200,
     "posterior_batch": 200_000,
 }
+_BDQN_DEEP_SEA = {"initial_weights": "normal", "prior_variance": 0.1, "noise_variance": 0.01}
 
 BDQN = {
     **_presets(
@@ -161,8 +162,8 @@ BDQN = {
             "posterior_period": 500,
             "posterior_batch": 5_000,
         },
-        finite=_BDQN_ONE_HOT,
-        deep_sea=_BDQN_ONE_HOT,
+        finite={**_BDQN_ONE_HOT, "prior_variance": 1.0, "noise_variance": 0.1},
+        deep_sea={**_BDQN_ONE_HOT, **_BDQN_DEEP_SEA},
     ),
     "released_code": Preset(
         description="What the authors' code does, which is not what the paper says. It goes with "
@@ -182,10 +183,9 @@ BDQN = {
         "tasks like DeepSea. Not in the BDQN paper.",
         values={
             **_ONE_HOT,
+            **_BDQN_DEEP_SEA,
             "features": 256,
-            "initial_weights": "normal",
-            "prior_variance": 0.1,
-            "noise_variance": 0.01,
+            "train_period": 16,
             "posterior_period": 200,
             "posterior_batch": 200_000,
             "sweeps": 20,
