@@ -15,7 +15,16 @@ x-foray: &foray
     FORAY_DATA_DIR: /data
     FORAY_ARTIFACT_URL: ${FORAY_ARTIFACT_URL:-}
     FORAY_LOG_FORMAT: json
-    # For an object store. Each is passed on only where it is set.
+    # Each of these is passed on only where it is set.
+    FORAY_LEASE_SECONDS:
+    FORAY_CHECKPOINT_SECONDS:
+    FORAY_STALL_SECONDS:
+    FORAY_MAX_CRASHES:
+    FORAY_RUNS_PER_GPU:
+    FORAY_THREADS:
+    FORAY_MEMORY_GB:
+    FORAY_EXTRA_ENVIRONMENTS:
+    AWS_DEFAULT_REGION:
     AWS_ENDPOINT_URL:
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
@@ -29,6 +38,9 @@ x-worker: &worker
   hostname: ${FORAY_HOSTNAME:-compose}
   # A worker that is told to stop first writes a checkpoint.
   stop_grace_period: 60s
+  healthcheck:
+    test: [CMD, python, -c, "from foray import queue, settings; queue.check_broker(settings.Settings())"]
+    interval: 60s
 
 services:
   postgres:

@@ -50,6 +50,13 @@ def test_both_profiles_are_valid_and_publish_only_the_web_port_on_loopback(compo
     assert "\nUSER 1000" in (ROOT / "Dockerfile").read_text()
 
 
+def test_a_workers_settings_reach_it(compose):
+    assert (
+        compose(env=SECRETS | {"FORAY_THREADS": "3"})["worker"]["environment"]["FORAY_THREADS"]
+        == "3"
+    )
+
+
 def test_secrets_have_no_default(compose):
     for name in SECRETS:
         assert name in compose(env={other: "x" for other in SECRETS if other != name})
@@ -78,13 +85,15 @@ def test_the_services_own_commands_finish_a_run(compose, settings, postgres, red
         pattern = "|".join(f"({key})" for key in local)
         return re.sub(pattern, lambda found: list(local.values())[found.lastindex - 1], text)
 
-    def start(name):
+    def environment(name):
         env = {key: localised(value or "") for key, value in services[name]["environment"].items()}
         # The container listens on every address, and so needs tokens. A test keeps to loopback.
-        env["FORAY_REQUIRE_TOKENS"] = "true"
+        return env | {"FORAY_REQUIRE_TOKENS": "true"}
+
+    def start(name):
         program, *arguments = map(localised, services[name]["command"])
         assert program == "foray"
-        return cluster.start(*arguments, env=env)
+        return cluster.start(*arguments, env=environment(name))
 
     try:
         with cluster:
@@ -94,8 +103,9 @@ def test_the_services_own_commands_finish_a_run(compose, settings, postgres, red
             link = wait_for(lambda: re.search(r"http\S+/sign-in\?token=\S+", cluster.log))[0]
             assert urlsplit(link).port == cluster.port
             wait_for(lambda: accepts(cluster.port))
-            _, _, *health_check = map(localised, services["server"]["healthcheck"]["test"])
-            subprocess.run([sys.executable, *health_check], check=True)
+            for name in ("server", "worker"):
+                _, _, *check = map(localised, services[name]["healthcheck"]["test"])
+                subprocess.run([sys.executable, *check], env=environment(name), check=True)
 
             assert cluster.api.get("/runs").status_code == 401
             assert cluster.api.get(link).status_code == 303
