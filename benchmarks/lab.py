@@ -31,6 +31,9 @@ AGENTS = [f"agent {letter}" for letter in "abcdef"]
 SEEDS, EPISODES, MEAN_LENGTH, ROUNDS = 5, 50_000, 1_000, 5
 PARAMS = resolve_run("bdqn", "Pong").params
 
+Cells = Sequence[tuple[str, str, int]]
+"""Each run's game, agent and seed."""
+
 
 def made_up(game: str, agent: str, seed: int, episodes: int) -> Episodes:
     """Noisy returns that rise past the human score."""
@@ -42,8 +45,8 @@ def made_up(game: str, agent: str, seed: int, episodes: int) -> Episodes:
     return Episodes(np.arange(episodes), steps, returns, lengths * 1.0, steps / 900)
 
 
-def fill(db: Database, name: str, games: Sequence[str], agents: Sequence[str], length: int) -> None:
-    for game, agent, seed in product(games, agents, range(SEEDS)):
+def fill(db: Database, name: str, cells: Cells, length: int) -> None:
+    for game, agent, seed in cells:
         spec = resolve_run("bdqn", game, seed=seed).model_dump()
         info = RunInfo(**spec, label=agent, source="trained", frames_per_step=4, tags=[name])
         with db.write() as session:
@@ -53,7 +56,7 @@ def fill(db: Database, name: str, games: Sequence[str], agents: Sequence[str], l
             add_points(session, run, {"train": made_up(game, agent, seed, length)}, {})
 
 
-def stocked(url: str, name: str, games: Sequence[str], agents: Sequence[str], length: int) -> None:
+def stocked(url: str, name: str, cells: Cells, length: int) -> None:
     """Store these runs, unless an earlier call with the same database has."""
     with closing(db := Database(url)):
         migrate(db)
@@ -61,8 +64,8 @@ def stocked(url: str, name: str, games: Sequence[str], agents: Sequence[str], le
             stored = session.scalar(select(func.count()).where(Run.tags == [name]))
         if not stored:
             start = time.perf_counter()
-            fill(db, name, games, agents, length)
-            total = len(games) * len(agents) * SEEDS * length
+            fill(db, name, cells, length)
+            total = len(cells) * length
             print(f"  stored {total:,} episodes in {time.perf_counter() - start:.0f} s", flush=True)
             settle(db)
 
@@ -104,7 +107,8 @@ def check(row: dict, baseline: str, until: int, length: int) -> None:
         x = np.concatenate([[0], episodes.step[episodes.step < until], [until]])
         return float(np.trapezoid(np.interp(x, episodes.step, episodes.returns), x))
 
-    ours, theirs = (sum(area(it, seed) for seed in range(SEEDS)) for it in (row["label"], baseline))
+    seeds = range(len(row["run_ids"]))
+    ours, theirs = (sum(area(it, seed) for seed in seeds) for it in (row["label"], baseline))
     np.testing.assert_allclose(row["auppr"]["value"], ours / theirs, rtol=1e-10)
 
 
@@ -115,7 +119,7 @@ def show(watches: dict[str, Stopwatch]) -> None:
 
 def dashboard(url: str) -> None:
     print(f"\n{len(GAMES) * len(AGENTS) * SEEDS} runs of {EPISODES:,} episodes")
-    stocked(url, "lab", GAMES, AGENTS, EPISODES)
+    stocked(url, "lab", [*product(GAMES, AGENTS, range(SEEDS))], EPISODES)
     watches: dict[str, Stopwatch] = defaultdict(Stopwatch)
     with foray(url) as server:
         for turn in range(ROUNDS):
@@ -126,11 +130,12 @@ def dashboard(url: str) -> None:
         print(f"  peak memory {server.peak_megabytes():.0f} MB; {machine()}")
 
 
-def length(url: str) -> None:
-    print(f"\n15 runs of {EPISODES:,} episodes, and of ten times as many")
+def length(url: str, seeds: int) -> None:
+    cells = [*product(GAMES[:1], AGENTS[:3], range(seeds))]
+    print(f"\n{len(cells)} runs of {EPISODES:,} episodes, and of ten times as many")
     lengths = {"short": EPISODES, "long": 10 * EPISODES}
     for name, episodes in lengths.items():
-        stocked(url, name, GAMES[:1], AGENTS[:3], episodes)
+        stocked(url, name, cells, episodes)
     watches: dict[str, dict[str, Stopwatch]] = {name: defaultdict(Stopwatch) for name in lengths}
     with foray(url) as short, foray(url) as long:
         for turn, (name, server) in product(range(9), {"short": short, "long": long}.items()):
@@ -228,14 +233,16 @@ def main() -> None:
     parser.add_argument(
         "--database", help="a local Postgres URL at which to keep the runs for next time"
     )
+    parser.add_argument("--seeds", type=int, default=SEEDS, help="of 3 agents, for length")
     arguments = parser.parse_args()
     if strange := set(arguments.parts).difference(parts):
         parser.error(f"choose from {', '.join(parts)}, not {', '.join(strange)}")
     with databases("postgres") as new_database:
         url = arguments.database or new_database()
-        for part in (dashboard, length):
-            if part.__name__ in arguments.parts:
-                part(url)
+        if "dashboard" in arguments.parts:
+            dashboard(url)
+        if "length" in arguments.parts:
+            length(url, arguments.seeds)
         if "search" in arguments.parts:
             search(new_database())
     if "crowd" in arguments.parts:
