@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 from urllib.parse import quote
 
+from foray.client.archives import warn_if_too_large
 from foray.client.connection import PATIENT, Connection, plain
 from foray.client.launch_files import read_launch, remove_budgets
 from foray.client.logged_run import LoggedRun
@@ -256,7 +257,10 @@ class Client:
     ) -> Path:
         """Save an archive that any Foray imports, or one CSV. `progress` is told the bytes."""
         query = {"format": format, "artifacts": artifacts}
-        return self._server.save(f"{self._path(experiment)}/export", query, Path(to), progress)
+        path = self._server.save(f"{self._path(experiment)}/export", query, Path(to), progress)
+        if format == "archive":
+            warn_if_too_large(path)
+        return path
 
     def start_run(
         self,
