@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,8 @@ def environment_of(draft: Draft, overrides: Overrides) -> str | None:
 
 def finish(draft: Draft, overrides: Overrides) -> Found:
     hints = read_path(draft.path)
-    environment = environment_of(draft, overrides)
+    task = environment_of(draft, overrides)
+    environment, task_params = _split_task(task)
     read_label = draft.label or hints.label
     label = relabel(read_label, overrides)
     family = family_of(environment)
@@ -65,19 +67,19 @@ def finish(draft: Draft, overrides: Overrides) -> Found:
     }
     seed = _seed(draft, overrides, hints)
     protocol: dict[str, Any] = {**draft.protocol, **({"frames_per_step": frames} if frames else {})}
-    known = find_environment(environment)
+    known = find_environment(task or "")
     values = {
         "algorithm": overrides.algorithm or algorithm_in(read_label or label) or label,
         "label": label,
         "environment": environment,
-        "environment_params": protocol if family == "atari" else {},
+        "environment_params": task_params | (protocol if family == "atari" else {}),
         "seed": seed,
         "name": draft.name,
         "params": draft.params,
         "frames_per_step": frames,
         "already_means": overrides.points == "means" if overrides.points else draft.means,
         "warnings": draft.warnings,
-        "key": run_key(label, known[0].name if known else environment, seed, draft.identity),
+        "key": run_key(label, known[0].name if known else task, seed, draft.identity),
     }
     record = RunRecord(
         checked_info(values, draft.files[0]),
@@ -92,6 +94,22 @@ def finish(draft: Draft, overrides: Overrides) -> Found:
         restart_step=axis.restart_step,
         warnings=draft.warnings,
     )
+
+
+def _split_task(task: str | None) -> tuple[str | None, dict[str, Any]]:
+    """``DeepSea(size=20)``, as Foray names tasks, is an environment with its parameters."""
+    named = re.fullmatch(r"([^(]+)\((\w+=[^,=]+(?:, ?\w+=[^,=]+)*)\)", task or "")
+    if not (named and find_environment(named[1])):
+        return task, {}
+    pairs = (pair.strip().split("=") for pair in named[2].split(","))
+    return named[1], {name: _value(text) for name, text in pairs}
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _seed(draft: Draft, overrides: Overrides, hints: Hints) -> int | None:

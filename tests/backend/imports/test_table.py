@@ -224,3 +224,16 @@ def test_folders_that_give_one_label_are_pooled_with_a_warning():
 
     assert warned("mine/tuned/Pong.csv", "theirs/tuned/Pong.csv") == ["folders_pooled"]
     assert warned("mine/tuned/seed1/Pong.csv", "mine/tuned/seed2/Pong.csv") == []
+
+
+def test_a_tasks_name_gives_the_environment_and_its_parameters():
+    table = (
+        "task,label,step,return\nDeepSea(size=20),a,20,0\nDeepSea(size=8),a,8,0\nMaze(n=2),a,8,0\n"
+    )
+    infos = [found.record.info for found in read({"all.csv": table}).runs]
+    assert [(info.environment, info.environment_params) for info in infos] == [
+        ("DeepSea", {"size": 20}),
+        ("DeepSea", {"size": 8}),
+        ("Maze(n=2)", {}),
+    ]
+    assert len({info.key for info in infos}) == 3
