@@ -1,7 +1,7 @@
 """A grid's result against each parameter that it varies."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 from foray.catalog.tasks import spell
@@ -22,8 +22,13 @@ from foray_frontend.figures.charts import (
 from foray_frontend.figures.palette import Styles
 
 
-def sensitivity(report: Sensitivity, styles: Styles, by_score: bool) -> Chart:
-    """A panel per task and parameter, and a line per algorithm."""
+def sensitivity(
+    report: Sensitivity, styles: Styles, by_score: bool, unsolved: Set[int] = frozenset()
+) -> Chart:
+    """A panel per task and parameter, and a line per algorithm.
+
+    The `unsolved` runs' episodes to solve are only the episodes that they have played.
+    """
     sweeps = defaultdict(list)
     for sweep in report.items:
         sweeps[sweep.task, sweep.parameter].append(sweep)
@@ -32,13 +37,18 @@ def sensitivity(report: Sensitivity, styles: Styles, by_score: bool) -> Chart:
     panels = []
     for (task, parameter), own in sweeps.items():
         x, places = _values_axis(parameter, [value for sweep in own for value in sweep.values])
-        data = [trace for sweep in own for trace in _traces(sweep, places, styles, by_score)]
+        data = [t for sweep in own for t in _traces(sweep, places, styles, by_score, unsolved)]
         panels.append(Panel(f"{task}: {parameter}", data, layout(x, y)))
     notes = (
         []
         if panels
         else ["Nothing to draw yet. A parameter of the tasks shows only when it is chosen above."]
     )
+    if any(unsolved.intersection(ids) for sweep in report.items for ids in sweep.run_ids):
+        notes.append(
+            "A hollow point is a lower bound: some of its runs never solved the task, and count "
+            "as the episodes that they played."
+        )
     return Chart(panels, legend(styles, (sweep.algorithm for sweep in report.items)), notes)
 
 
@@ -55,12 +65,23 @@ def _values_axis(parameter: str, values: Sequence[Any]) -> tuple[Json, dict[str,
     return axis(parameter, log=log, **ticks), places
 
 
-def _traces(sweep: Sweep, places: dict[str, float], styles: Styles, by_score: bool) -> list[Json]:
-    results = zip(sweep.values, sweep.score if by_score else sweep.mean_return, strict=True)
-    points = sorted(((places[spell(v)], e) for v, e in results if e), key=lambda point: point[0])
-    x, estimates = [place for place, _ in points], [estimate for _, estimate in points]
+def _traces(
+    sweep: Sweep, places: dict[str, float], styles: Styles, by_score: bool, unsolved: Set[int]
+) -> list[Json]:
+    results = sweep.score if by_score else sweep.mean_return
+    points = [
+        (places[spell(value)], estimate, bool(unsolved.intersection(ids)))
+        for value, estimate, ids in zip(sweep.values, results, sweep.run_ids, strict=True)
+        if estimate
+    ]
+    points.sort(key=lambda point: point[0])
+    x, estimates = [point[0] for point in points], [point[1] for point in points]
     label, style = sweep.algorithm, styles[sweep.algorithm]
     trace = line(label, style, x, [estimate.value for estimate in estimates], says="%{text}")
-    trace["text"] = [show(estimate, "number") for estimate in estimates]
-    trace |= {"mode": "lines+markers", "marker": {"size": 6, "symbol": style.symbol}}
+    trace["text"] = [f"{'at least ' * bound}{show(e, 'number')}" for _, e, bound in points]
+    marker = {
+        "size": [10 if bound else 6 for _, _, bound in points],
+        "symbol": [f"{style.symbol}{'-open' * bound}" for _, _, bound in points],
+    }
+    trace |= {"mode": "lines+markers", "marker": marker}
     return [*band(label, style, x, [e.low for e in estimates], [e.high for e in estimates]), trace]

@@ -170,12 +170,14 @@ def test_a_grid_shows_its_best_its_mean_and_each_parameter(web, db):
 @only_sqlite
 def test_a_result_can_be_drawn_against_a_parameter_of_the_task(web, db):
     for size in (10, 14, 20):
-        metrics = {"episodes_to_solve": {1: 1, 400: size**2}}
+        metrics = {"episodes_to_solve": {1: 1, 400: size**2}, "solved": {1: 0, 400: int(size < 20)}}
         store_flat(db, "bdqn", "DeepSea", 1, environment_params={"size": size}, metrics=metrics)
     view = {"by": "size", "metric": "episodes_to_solve", "goal": "min"}
     (panel,) = panels(web, "sensitivity", **view).values()
     assert lines(panel)["bdqn"]["x"] == [10, 14, 20]
     assert lines(panel)["bdqn"]["y"] == [100, 196, 400]
+    assert [text.startswith("at least") for text in lines(panel)["bdqn"]["text"]] == [0, 0, 1]
+    assert [s.endswith("-open") for s in lines(panel)["bdqn"]["marker"]["symbol"]] == [0, 0, 1]
 
 
 @only_sqlite

@@ -30,7 +30,15 @@ def _sensitivity(session: Session, view: View) -> Chart:
     styles = styles_of((sweep.algorithm for sweep in report.items), agent_colours(session))
     # What should be small, such as regret, is judged at the horizon.
     by_score = query.best_by == "score" or report.goal == "min"
-    return sensitivity.sensitivity(report, styles, by_score)
+    unsolved = _unsolved(session, view) if query.metric == "episodes_to_solve" else set()
+    return sensitivity.sensitivity(report, styles, by_score, unsolved)
+
+
+def _unsolved(session: Session, view: View) -> set[int]:
+    """The runs of each group in which some seed has not solved its task."""
+    asked = view.but(metric="solved", goal=None, window=None, by=None, reduce=None, baseline=None)
+    rows = reports.comparison(session, asked.ask(ComparisonQuery)).rows
+    return {run_id for row in rows if row.score and row.score.value < 1 for run_id in row.run_ids}
 
 
 def _areas(session: Session, view: View) -> Chart:
