@@ -114,6 +114,15 @@ class Run(Base):
         return self.budget.share_used(self.step, self.episodes)
 
     @property
+    def seconds_left(self) -> float | None:
+        """By its recent speed where that can tell: a warm-up is far faster than what follows."""
+        if self.status != "running" or not (self.progress and self.elapsed):
+            return None
+        if self.budget_steps and self.steps_per_second:
+            return max(self.budget_steps - self.step, 0) / self.steps_per_second
+        return self.elapsed / self.progress - self.elapsed
+
+    @property
     def spec(self) -> RunSpec:
         """What a worker trains. Only a trained run has one."""
         return RunSpec.model_validate(self, from_attributes=True)

@@ -206,3 +206,26 @@ def test_workers_can_write_while_a_launch_is_planned(api, db, monkeypatch):
     monkeypatch.setattr("foray.experiments.launching.plan_cells", plan_beside_a_writer)
     response = api.post("/experiments", json=LAUNCH, headers={"Idempotency-Key": "k"})
     assert response.status_code == 201
+
+
+@only_sqlite
+def test_games_picked_from_a_study_keep_its_budgets_and_parameters(api):
+    def planned(study, *environments, **more):
+        request = {"study": study, "size": "full", "environments": environments, **more}
+        return api.post("/experiments?dry_run=true", json=request).json()["groups"]
+
+    games = planned("bdqn-atari", "enduro", {"name": "Alien", "episodes": 3}, "Boxing")[::2]
+    assert [tuple(game["budget"].values()) for game in games] == [
+        (30_000_000, None),
+        (None, 3),
+        (5_000_000, None),
+    ]
+    assert planned("bdqn-atari", "Enduro", steps=7)[0]["budget"]["steps"] == 7
+    groups = planned("quick-start", "DeepSea")
+    assert [(g["label"], g["task"], g["budget"]["episodes"]) for g in groups] == [
+        ("bdqn", "DeepSea(size=10)", 2_000),
+        ("ddqn", "DeepSea(size=10)", 2_000),
+    ]
+    request = {"study": "bdqn-atlantis", "environments": ["Atlantis"]}
+    [run] = runs_of(api, api.post("/experiments", json=request).json())
+    assert run["environment_params"]["max_episode_frames"] == 0

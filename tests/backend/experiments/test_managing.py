@@ -3,6 +3,7 @@ import pytest
 from foray.experiments.again import repeat_experiment, repeat_run
 from foray.experiments.launching import launch_demo
 from foray.experiments.progress import Batch, seconds_left
+from foray.runs.tables import Run
 from tests.support.stores import only_sqlite
 
 LAUNCH = {"agents": ["rlspo", "random"], "environments": ["RiverSwim"], "seeds": [0, 1]}
@@ -94,3 +95,10 @@ def test_training_an_experiment_for_longer_shrinks_no_budget(api):
     api.post("/experiments/1/cancel")
     assert api.post("/experiments/1/resume", json={"steps": 10_000}).json()["run_ids"] == [1, 2]
     assert [run["budget"]["steps"] for run in api.get("/runs").json()["items"]] == [10_000, 30_000]
+
+
+def test_a_runs_time_left_follows_its_recent_speed_and_not_its_warm_ups():
+    run = Run(status="running", budget_steps=1_000, step=500, elapsed=5.0, episodes=0)
+    assert run.seconds_left == 5
+    run.steps_per_second = 10
+    assert run.seconds_left == 50

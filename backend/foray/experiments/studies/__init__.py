@@ -6,10 +6,13 @@ from pathlib import Path
 
 import yaml
 
+from foray.catalog.tasks import canonical_environment
 from foray.errors import InvalidInput, unknown
-from foray.experiments.schemas import Launch, Study
+from foray.experiments.planning import members
+from foray.experiments.schemas import AgentRequest, EnvironmentRequest, Launch, Study
 
 QUICK_START = "quick-start"
+_NO_BUDGET = {"steps": None, "episodes": None}
 
 
 @cache
@@ -36,7 +39,38 @@ def write_out(launch: Launch) -> Launch:
     changes = {field: value for field, value in launch if value}
     if launch.budget:
         # A budget given for the whole study also replaces those of its environments.
-        unset = {"steps": None, "episodes": None}
-        environments = [environment.model_copy(update=unset) for environment in own.environments]
-        changes = {"environments": environments, **unset, **changes}
+        environments = [each.model_copy(update=_NO_BUDGET) for each in own.environments]
+        own = own.model_copy(update={"environments": environments, **_NO_BUDGET})
+    if launch.environments:
+        chosen = [each for given in launch.environments for each in _as_in_study(given, own)]
+        changes |= {"environments": chosen, "agents": launch.agents or _agents_on(chosen, own)}
     return own.model_copy(update={"name": launch.study, **changes})
+
+
+def _as_in_study(given: EnvironmentRequest, study: Launch) -> list[EnvironmentRequest]:
+    """A game picked from a study keeps the study's budget and parameters, unless it has its own."""
+    picked = []
+    for name in members(given.name):
+        changes = {field: value for field, value in given if value} | {"name": name}
+        if given.budget:
+            changes = _NO_BUDGET | changes
+        if given.params or given.grid:
+            changes |= {"params": given.params, "grid": given.grid}
+        own = [each for each in study.environments if _known_as(each.name) == _known_as(name)]
+        picked += [each.model_copy(update=changes) for each in own or [given]]
+    return picked
+
+
+def _agents_on(environments: list[EnvironmentRequest], study: Launch) -> list[AgentRequest]:
+    """An agent that the study confines to other environments is left out."""
+    names = {_known_as(each.name) for each in environments}
+    return [
+        agent.model_copy(update={"environments": kept}) if kept else agent
+        for agent in study.agents
+        if (kept := [name for name in agent.environments or () if name in names])
+        or agent.environments is None
+    ]
+
+
+def _known_as(name: str) -> str:
+    return canonical_environment(name, {})[0]
