@@ -57,8 +57,10 @@ def lines(session: Session, query: Selection, parts: Sequence[Part] = ()) -> Lin
 
 def sensitivity(session: Session, query: Selection) -> Sensitivity:
     lineup = line_up(session, query)
-    _check_by(lineup)
-    outcomes, families = measure_groups(session, lineup), _families(lineup)
+    # Over a task's parameter, settings named by hand are rival agents, and each gets a line.
+    of_agents = _check_by(lineup)
+    families = _families(lineup, join_named=not query.by or query.by in of_agents)
+    outcomes = measure_groups(session, lineup)
     sweeps = [
         _sweep(cell, parameter, choices, outcomes, lineup)
         for parameter in ([query.by] if query.by else agent_parameters(lineup))
@@ -92,15 +94,19 @@ def _check_by(lineup: Lineup) -> set[str]:
     return of_agents
 
 
-def _families(lineup: Lineup) -> Families:
-    """Two grids launched under different labels stay apart. Settings named by hand do not."""
+def _families(lineup: Lineup, *, join_named: bool = True) -> Families:
+    """Two grids launched under different labels stay apart. Settings named by hand do not.
+
+    But beside the algorithm's own name, another is a rival's, as "oppo without bonus" is.
+    """
     labels: dict[str, set[str]] = defaultdict(set)
     for group in lineup.groups:
         labels[group.algorithm].add(group.label)
     by_hand = {
         algorithm
         for algorithm, own in labels.items()
-        if len(own) > 1 and not any(map(_GRID_VALUES.search, own))
+        if join_named and len(own) > 1 and not any(map(_GRID_VALUES.search, own))
+        if algorithm.casefold() not in map(str.casefold, own)
     }
     families: Families = defaultdict(list)
     for group in lineup.groups:

@@ -1,7 +1,7 @@
 """Sorting runs into groups: the seeds of one agent on one task."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -112,14 +112,26 @@ def choose_runs(group: Group, heads: Mapping[int, Head], asked: Collection[str])
                 Note(code=f"{status}_runs", message=f"{status} {_runs(ids)} left out")
             )
     seeds: dict[object, Run] = {}
+    alike: Counter[object] = Counter()
     for run in sorted(chosen, key=lambda run: (-heads[run.id].last_step, run.id)):
-        repeatable = run.pools_by_params and run.seed is not None
-        seeds.setdefault((run.task, run.seed) if repeatable else run.id, run)
+        if run.pools_by_params and run.seed is not None:
+            seeds.setdefault((run.task, run.seed), run)
+        else:
+            # Within one experiment, two seeds may well have given the same points.
+            alike[run.experiment_id, (content := _content(run))] += 1
+            seeds.setdefault((content, alike[run.experiment_id, content]), run)
     group.runs = sorted(seeds.values(), key=lambda run: run.id)
     if repeats := sorted({run.id for run in chosen}.difference(group.run_ids)):
         message = f"a seed that appears twice counts once, so {_runs(repeats)} left out"
         group.notes.append(Note(code="duplicate_seed", message=message))
     group.notes += _remarks(group, heads)
+
+
+def _content(run: Run) -> object:
+    """What a logged or imported run shares with its copies in other experiments."""
+    if "logged" in (run.source, run.origin) and run.key:
+        return run.key, run.started_at
+    return (run.task, run.seed, run.fingerprint) if run.fingerprint else run.id
 
 
 def _remarks(group: Group, heads: Mapping[int, Head]) -> Iterable[Note]:
@@ -134,6 +146,17 @@ def _remarks(group: Group, heads: Mapping[int, Head]) -> Iterable[Note]:
     if names := [name for name in names if name != "seed"]:
         message = f"runs pooled under one label differ in {listed(names)}"
         yield Note(code="parameters_differ", message=message)
+    external = [run for run in group.runs if not run.pools_by_params]
+    if len(experiments := sorted({run.experiment_id for run in external})) > 1:
+        message = (
+            f"runs of experiments {listed(experiments)} pool as seeds, since they share a label. "
+            "If they are different agents, rename one"
+        )
+        yield Note(code="experiments_pooled", message=message)
+    seeds = Counter((run.task, run.seed) for run in external if run.seed is not None)
+    if repeated := sorted({seed for (_, seed), count in seeds.items() if count > 1}):
+        message = f"several runs have the seed {listed(repeated)}, and each counts as a seed"
+        yield Note(code="duplicate_seed", message=message)
 
 
 def _runs(ids: Sequence[int]) -> str:

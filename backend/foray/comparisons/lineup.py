@@ -30,10 +30,11 @@ _USUAL_FRAMES_PER_STEP = 4
 _COLUMNS = load_only(
     *(Run.source, Run.origin, Run.algorithm, Run.label, Run.params, Run.seed, Run.status),
     *(Run.environment, Run.environment_params, Run.task, Run.optimum),
+    *(Run.experiment_id, Run.key, Run.fingerprint, Run.started_at),
     *(Run.frames_per_step, Run.already_means, Run.created_at, Run.revision),
 )
-_WARNED = ("duplicate_seed", "parameters_differ")
-_LESS_IS_BETTER = re.compile("regret|loss", re.IGNORECASE)
+_WARNED = ("duplicate_seed", "parameters_differ", "experiments_pooled")
+_LESS_IS_BETTER = re.compile("regret|loss|to_solve", re.IGNORECASE)
 
 
 @dataclass

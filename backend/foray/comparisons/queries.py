@@ -23,7 +23,7 @@ class Selection(RunFilter):
     goal: Goal | None = Field(
         None,
         description="Whether more or less is better. By default less is better for a metric "
-        "whose name holds `regret` or `loss`.",
+        "whose name holds `regret`, `loss` or `to_solve`.",
     )
     phase: Phase = Field("train", description="Whose episodes give the return.")
     window: Window | None = Field(

@@ -67,8 +67,8 @@ _PUBLISHED_SCORES = [
 ]
 _PUBLISHED_RATIOS = [
     *_published("ratio", ddqn_ratio="BDQN / DDQN", ddqn_plus_ratio="BDQN / DDQN⁺"),
-    *_published("ratio", human_ratio="BDQN / human", auppr="AuPPr"),
-    *_published("steps", sc="SC", sc_plus="SC⁺", steps="Steps"),
+    *_published("ratio", human_ratio="BDQN / human", auppr="BDQN AuPPr"),
+    *_published("steps", sc="BDQN SC", sc_plus="BDQN SC⁺", steps="Steps"),
 ]
 _INTERVALS = "Brackets hold 95% intervals over seeds."
 
@@ -104,6 +104,10 @@ def aggregates_table(comparison: Comparison, *, every_column: bool = False) -> T
     for first in comparison.aggregates[:1]:
         behind = {"AuPPr is": first.auppr_tasks, "Normalised scores are": first.normalised_tasks}
         notes += (f"{what} over {listed(tasks, 60)}." for what, tasks in behind.items() if tasks)
+    # An exported table travels without the page's warnings.
+    notes += (f"{warning.message}." for warning in comparison.warnings)
+    if unfinished := [row.label for row in comparison.rows if row.provisional]:
+        notes.append(f"Some runs of {listed(unfinished)} are unfinished, so figures may change.")
     table = Table(
         title=f"Across tasks, against {comparison.baseline or 'no baseline'}",
         columns=[_LABEL, Column(name="Tasks", kind="number", key="tasks"), *_AGGREGATE_FIGURES],

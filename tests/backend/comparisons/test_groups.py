@@ -3,6 +3,7 @@ import pytest
 from tests.support.data import store_run
 from tests.support.reports import by_label, codes, report, rows, said, store_flat
 from tests.support.stores import only_sqlite
+from tests.support.uploads import upload
 
 pytestmark = only_sqlite
 
@@ -138,3 +139,50 @@ def test_only_parameters_that_differ_are_tabled(api, db):
     answer = report(api, "/comparison/parameters")
     assert answer["table"]["rows"] == [["heads", "10", None], ["rate", "0.1", "0.2"]]
     assert answer["varied"] == ["heads", "rate"]
+
+
+def test_variants_of_one_algorithm_keep_their_own_lines_over_a_tasks_parameter(api, db):
+    for label, episodes in {"bdqn": 900, "bdqn with sweeps": 100}.items():
+        for size in (8, 12):
+            task = {"environment": "DeepSea", "environment_params": {"size": size}}
+            metrics = {"episodes_to_solve": {100: episodes}}
+            store_flat(db, label, 0, algorithm="bdqn", metrics=metrics, **task)
+    answer = report(api, "/comparison/sensitivity", by="size", metric="episodes_to_solve")
+    lines = {it["algorithm"]: [score["value"] for score in it["score"]] for it in answer["items"]}
+    assert lines == {"bdqn": [900, 900], "bdqn with sweeps": [100, 100]}
+    assert answer["goal"] == "min"
+
+
+def test_a_copy_of_an_experiment_adds_no_seeds(api):
+    twins = {f"dqn/{name}/Pong.csv": "step,return\n10,1\n" for name in "12"}
+    upload(api, twins, experiment="first")
+    run = {"experiment": "first", "algorithm": "mine", "environment": "Pong", "key": "job"}
+    run_id = api.post("/runs", json=run).json()["id"]
+    api.post(f"/runs/{run_id}/log", json={"episodes": [{"index": 0, "step": 10, "return": 2}]})
+    api.post(f"/runs/{run_id}/finish", json={"status": "succeeded"})
+    upload(api, {"first.zip": api.get("/experiments/1/export").content}, experiment="copy")
+    answer = report(api)
+    assert [row["run_ids"] for row in answer["rows"]] == [[1, 2], [run_id]]
+    assert "duplicate_seed" in codes(answer["warnings"])
+
+
+def test_external_runs_pool_with_a_warning_across_experiments_and_with_one_seed(api, db):
+    for experiment in ("theirs", "ours"):
+        store_flat(db, "dqn", 1, experiment=experiment)
+    answer = report(api)
+    assert len(answer["rows"][0]["run_ids"]) == 2
+    assert {"experiments_pooled", "duplicate_seed"} <= codes(answer["warnings"])
+
+
+def test_the_exported_aggregates_carry_the_warnings(api, db):
+    store_flat(db, "ddqn", 1, steps=200)
+    store_flat(db, "bdqn", 2, status="running")
+    text = api.get("/comparison", params={"format": "markdown", "table": "aggregates"}).text
+    assert "figures stop at step 100" in text
+    assert "Some runs of bdqn are unfinished" in text
+
+
+def test_an_ablation_is_not_a_setting_of_the_algorithm_beside_it(api, db):
+    store_flat(db, "oppo", 1)
+    store_flat(db, "oppo without bonus", 2, algorithm="oppo")
+    assert scores(api, reduce="best") == {"oppo": 1, "oppo without bonus": 2}
