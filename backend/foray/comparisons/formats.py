@@ -12,6 +12,7 @@ from foray.records.folder import protect_cell
 MISSING = "–"
 TextFormat = Literal["csv", "markdown", "latex"]
 
+_LATEX_ROWS = 36
 _MARKDOWN_SIGNS = re.compile(r"([\\`*_\[\]<>|&~$#])")
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -105,20 +106,28 @@ def _markdown(table: Table) -> str:
 
 
 def _latex(table: Table) -> str:
-    """It needs no package."""
+    """It needs no package. A float cannot span pages, so a long table comes in parts."""
     header, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in _shown(table))
     alignment = "".join("l" if column.kind == "text" else "r" for column in table.columns)
-    lines = [
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{_latex_text(table.title)}}}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *(r"\hline", header, r"\hline", *body, r"\hline"),
-        r"\end{tabular}",
-        *(rf"\par{{\footnotesize {_latex_text(note)}\par}}" for note in table.notes),
-        r"\end{table}",
-    ]
-    return "\n".join([*lines, ""])
+    parts = []
+    for start in range(0, len(body) or 1, _LATEX_ROWS):
+        end = start + _LATEX_ROWS
+        notes = table.notes if end >= len(body) else []
+        lines = [
+            r"\begin{table}",
+            r"\centering\small",
+            rf"\caption{{{_latex_text(table.title)}{' (continued)' if start else ''}}}",
+            rf"\sbox0{{\begin{{tabular}}{{{alignment}}}",
+            *(r"\hline", header, r"\hline", *body[start:end], r"\hline"),
+            r"\end{tabular}}",
+            "% With graphicx loaded, a table that is too wide shrinks to fit.",
+            r"\ifdim\wd0>\linewidth\ifdefined\resizebox"
+            r"\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0",
+            *(rf"\par{{\footnotesize {_latex_text(note)}\par}}" for note in notes),
+            r"\end{table}",
+        ]
+        parts.append("\n".join([*lines, ""]))
+    return "\\clearpage\n".join(parts)
 
 
 def _latex_text(text: str) -> str:

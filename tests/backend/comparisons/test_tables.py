@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from foray.comparisons.formats import show
-from foray.comparisons.schemas import Estimate
+from foray.comparisons.formats import render, show
+from foray.comparisons.schemas import Column, Estimate, Table
 from tests.support.reports import report, rows, store_flat
 from tests.support.servers import require
 from tests.support.stores import only_sqlite
@@ -87,3 +87,16 @@ def test_published_values_stand_beside_the_runs_marked_and_with_their_caveat(api
         assert "13 frames" in text
         assert "no independent reproduction" in text
     assert "ublished" not in table(api, "/comparison/paper", format="csv", published=False)
+
+
+def test_a_long_and_wide_latex_table_stays_on_its_pages(tmp_path):
+    pdflatex = require(shutil.which("pdflatex"), "LaTeX")
+    columns = [Column(name=f"Column {place}") for place in range(9)]
+    large = Table(title="Large", columns=columns, rows=[[f"r{row}"] * 9 for row in range(90)])
+    latex = render(large, "latex")
+    assert [latex.count(f"\nr{row} &") for row in range(90)] == [1] * 90
+    preamble = r"\documentclass{article}\usepackage{graphicx}\begin{document}"
+    (tmp_path / "t.tex").write_text(preamble + latex + r"\end{document}", encoding="utf-8")
+    log = subprocess.check_output([pdflatex, "-halt-on-error", "t.tex"], cwd=tmp_path, text=True)
+    assert "Overfull" not in log
+    assert "too large" not in log
