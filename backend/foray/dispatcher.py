@@ -35,7 +35,8 @@ class Dispatcher:
         self._broker = Broker(services.settings)
         self._broker_problem: str | None = None
         self._offered_at: dict[str, float] = {}
-        self._unresponsive: set[str] = set()
+        self._unresponsive: dict[str, float] = {}
+        """Since when each such worker has left its offer untaken."""
         self._watching_since = self._last_watch = time.time()
         self._stop = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -74,12 +75,12 @@ class Dispatcher:
 
     def offer_runs(self) -> None:
         with self._db.read() as session:
-            plan = dispatch.plan(session, self._unresponsive)
+            plan = dispatch.plan(session, set(self._unresponsive))
         for run in plan.preempt:
             with self._db.write() as session:
                 dispatch.preempt(session, run)
         self._offered_at = {w: at for w, at in self._offered_at.items() if w in plan.offers}
-        self._unresponsive &= plan.offers.keys()
+        self._unresponsive = {w: at for w, at in self._unresponsive.items() if w in plan.offers}
         try:
             for worker_id, run_id in plan.offers.items():
                 self._offer(worker_id, run_id)
@@ -92,7 +93,7 @@ class Dispatcher:
         if (offered_at := self._offered_at.get(worker_id)) is not None:
             if time.monotonic() - offered_at < _CLAIM_SECONDS:
                 return
-            self._unresponsive.add(worker_id)
+            self._unresponsive.setdefault(worker_id, offered_at)
         if not self._broker.waiting(worker_id):
             self._broker.offer(worker_id, run_id)
         self._offered_at[worker_id] = time.monotonic()
@@ -122,7 +123,10 @@ class Dispatcher:
         return moment - self._watching_since >= lease
 
     def explain_waits(self) -> None:
-        dispatch.explain_waits(self._db, self._broker_problem)
+        # A worker that died has expired within a lease, so these are alive and hear nothing.
+        before = time.monotonic() - self._settings.lease_seconds
+        deaf = [worker for worker, since in self._unresponsive.copy().items() if since <= before]
+        dispatch.explain_waits(self._db, self._broker_problem, deaf)
 
     def purge(self) -> None:
         for _ in purge(self._services):

@@ -1,5 +1,7 @@
 """The server's duties, called one round at a time."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from foray import dispatcher
@@ -99,3 +101,19 @@ def test_a_broker_that_is_down_or_misspelt_is_a_clear_error_with_no_password(red
     assert "secret" not in str(raised.value)
     with pytest.raises(InvalidInput, match="FORAY_BROKER_URL: write it as redis://"):
         check_broker(Settings(broker_url="redis:6379"))
+
+
+@only_sqlite
+def test_a_run_says_so_when_an_idle_worker_listens_to_another_broker(services, db, monkeypatch):
+    def waiting_after(*moments):
+        for clock.now in moments:
+            duties.offer_runs()
+            duties.explain_waits()
+        return read_run(db, run_id).waiting
+
+    run_id, duties = queue_run(db), Dispatcher(services)
+    clock = SimpleNamespace(monotonic=lambda: clock.now)
+    monkeypatch.setattr(dispatcher, "time", clock)
+    add_worker(db)
+    assert waiting_after(0, 30, 59) == "Waiting for a free worker."
+    assert "the same FORAY_BROKER_URL as the server" in waiting_after(60)

@@ -1,5 +1,6 @@
 """What the server decides about the queue: who is offered what, and why the rest wait."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, exists, select, update
@@ -68,7 +69,7 @@ def preempt(session: Session, run: Run) -> None:
     _update(session, same, preempted=True)
 
 
-def explain_waits(db: Database, broker_problem: str | None) -> None:
+def explain_waits(db: Database, broker_problem: str | None, deaf: Collection[str] = ()) -> None:
     """Give each queued run its present obstacle. Writes only what has changed."""
     kinds = Run.queue, Run.requested_device, Run.memory_bytes, Run.obstacle
     with db.read() as session:
@@ -86,7 +87,7 @@ def explain_waits(db: Database, broker_problem: str | None) -> None:
         if one_machine and (error := fleet.too_large(needs)):
             with db.write() as session:
                 _update(session, alike, status="failed", error=error, finished_at=fleet.moment)
-        elif (obstacle := broker_problem or fleet.obstacle(needs)) != row.obstacle:
+        elif (obstacle := broker_problem or fleet.obstacle(needs, deaf)) != row.obstacle:
             with db.write() as session:
                 _update(session, alike, obstacle=obstacle)
 

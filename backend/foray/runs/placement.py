@@ -106,8 +106,8 @@ class Fleet:
             "or give it a larger machine."
         )
 
-    def obstacle(self, needs: Needs) -> str | None:
-        """What keeps such a run waiting, apart from its turn."""
+    def obstacle(self, needs: Needs, deaf: Collection[str]) -> str | None:
+        """What keeps such a run waiting, apart from its turn. `deaf` workers take no offers."""
         if not self.alive:
             return "No worker is running. Start one with: foray worker"
         if not (able := self._able(needs)):
@@ -118,6 +118,11 @@ class Fleet:
             return (
                 f"No worker serves the queue {needs.queue!r}. "
                 f"Start one with: foray worker --queue {needs.queue}"
+            )
+        if worker := next((worker for worker in able if worker.id in deaf), None):
+            return (
+                f"The worker on {worker.host} (process {worker.pid}) is idle, but takes no run "
+                "that it is offered. Give it the same FORAY_BROKER_URL as the server."
             )
         size = needs.memory_bytes or 0
         if size <= max(map(self.room, able)):

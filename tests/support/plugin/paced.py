@@ -55,7 +55,7 @@ class Paced(Agent):
         if self.fault == "hang":
             time.sleep(3_600)
         if self.fault == "diverge":
-            raise TrainingDiverged("the loss is nan at step 3")
+            raise TrainingDiverged("Training diverged: the loss is nan at step 3")
         raise ZeroDivisionError("a bug in the agent")
 
     def observe(self, transitions):

@@ -130,3 +130,11 @@ def test_a_report_stored_twice_counts_once_and_only_a_new_checkpoint_forgives_cr
     assert store("old") == ([], 1, 1, 9, 0)
     assert store("old") == ([], 1, 1, 9, 2)
     assert store("new")[0] == ["old"]
+
+
+def test_a_loss_that_turns_nan_fails_the_run_with_that_cause_said_once(tmp_path):
+    params = {**SMALL, "learning_rate": 1e6, "optimizer": "adam", "loss": "squared"}
+    worker = attempt(tmp_path, resolve_run("ddqn", "CartPole-v1", params=params, steps=5_000))
+    ending = worker.reports[-1].ending
+    assert ending.outcome == "failed"
+    assert ending.reason.startswith("Training diverged by step")

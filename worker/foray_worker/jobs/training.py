@@ -201,8 +201,6 @@ def train(link: Link, assignment: str) -> None:
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, TrainingDiverged):
-        return f"Training diverged: {error}"
-    if isinstance(error, ForayError):
+    if isinstance(error, ForayError | TrainingDiverged):
         return str(error)
     return f"{type(error).__name__}: {error}".partition("\n")[0]
