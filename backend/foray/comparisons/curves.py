@@ -70,6 +70,7 @@ class _Drawing:
         group, drawn = self.group, self.drawn or self._draw()
         numbers = 5 * len(drawn["x"]) + sum(2 * len(run.x) for run in drawn["runs"])
         _drawn.put(self.key, drawn, 2_000 + 32 * numbers)
+        fields: dict[str, Any] = drawn | {"notes": [*group.notes, *drawn["notes"]]}
         # The numbers were made as the right types, and checking them again would copy them.
         return Curve.model_construct(
             task=self.task.name,
@@ -79,7 +80,7 @@ class _Drawing:
             provisional=group.provisional,
             axis=self.axis,
             window=max(map(self.lineup.window, group.runs or group.selected)),
-            **(drawn | {"notes": [*group.notes, *drawn["notes"]]}),
+            **fields,
         )
 
     def _draw(self) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def sensitivity(
         if panels
         else ["Nothing to draw yet. A parameter of the tasks shows only when it is chosen above."]
     )
-    if any(unsolved.intersection(ids) for sweep in report.items for ids in sweep.run_ids):
+    if any(unsolved & set(ids) for sweep in report.items for ids in sweep.run_ids):
         notes.append(
             "A hollow point is a lower bound: some of its runs never solved the task, and count "
             "as the episodes that they played."
@@ -70,7 +70,7 @@ def _traces(
 ) -> list[Json]:
     results = sweep.score if by_score else sweep.mean_return
     points = [
-        (places[spell(value)], estimate, bool(unsolved.intersection(ids)))
+        (places[spell(value)], estimate, bool(unsolved & set(ids)))
         for value, estimate, ids in zip(sweep.values, results, sweep.run_ids, strict=True)
         if estimate
     ]
