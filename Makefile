@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+# Compiling every module ahead would double the time of an install, so Python caches those it uses.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint
 

@@ -12,7 +12,7 @@ view:
 sizes:
   small:
     cost: 290k steps. About ten minutes on one core.
-    launch: &small
+    launch:
       agents:
         - {algorithm: ddqn}
         - {algorithm: bdqn}
@@ -25,7 +25,15 @@ sizes:
   full:
     cost: 7.8M steps. About five hours on one core.
     launch:
-      <<: *small
+      agents:
+        - {algorithm: ddqn}
+        - {algorithm: bdqn}
+        # Size 30 needs more features than its 465 states, and a sweep for each row.
+        - algorithm: bdqn
+          preset: deep_exploration
+          params: {features: 512, sweeps: 30}
+          label: bdqn with sweeps
+        - {algorithm: bootstrapped_dqn, label: bootstrapped_dqn with priors}
       environments:
         - {name: DeepSea, grid: {size: [10, 14, 20, 24, 30]}}
       seeds: [0, 1, 2, 3, 4]

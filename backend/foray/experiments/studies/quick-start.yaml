@@ -15,7 +15,7 @@ sizes:
       environments:
         - {name: RiverSwim, episodes: 1000}
         - {name: DeepSea, params: {size: 10}, episodes: 2000}
-        - {name: CartPole-v1, steps: 60000}
+        - {name: CartPole-v1, steps: 100000}
       seeds: [0, 1, 2]
   full:
     cost: About half an hour on two cores.
