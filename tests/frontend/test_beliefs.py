@@ -21,12 +21,13 @@ def site(cluster):
 def test_a_pong_video_plays_in_step_with_its_distributions_while_the_run_trains(page, cluster):
     small = {"features": 16, "warmup_steps": 50, "replay_size": 300, "train_period": 1_000}
     [run_id] = cluster.launch([{"algorithm": "bdqn", "params": small}], ["Pong"], steps=10**7)
-    cluster.wait_until(run_id, lambda run: run["step"] > 100, 300)
+    cluster.wait_until(run_id, lambda run: run["step"] > 100, 200)
     page.goto(f"/runs/{run_id}?tab=watch")
     page.get_by_label("Act by").select_option("cautious")
     page.get_by_label("Most steps").fill("45")
     page.get_by_role("button", name="Play an episode").click()
-    expect(page.locator("video")).to_have_js_property("videoHeight", 420, timeout=300_000)
+    expect(page.locator("video, #play-failed")).to_be_visible(timeout=200_000)
+    expect(page.locator("video")).to_have_js_property("videoHeight", 420)
     assert cluster.run(run_id)["status"] == "running"
     cluster.post(f"/runs/{run_id}/cancel")
 

@@ -21,14 +21,13 @@ def backend(request):
 def settings(backend, request, tmp_path):
     """An empty store: SQLite with the embedded broker, or Postgres with Redis."""
     if backend == "sqlite":
-        return Settings(data_dir=tmp_path / "data")
-    redis_server = request.getfixturevalue("redis_server")
+        yield Settings(data_dir=tmp_path / "data")
+        return
+    postgres, redis_server = map(request.getfixturevalue, ("postgres", "redis_server"))
     redis_server.empty()
-    return Settings(
-        data_dir=tmp_path / "data",
-        database_url=request.getfixturevalue("postgres").create_database(),
-        broker_url=redis_server.url,
-    )
+    url = postgres.create_database()
+    yield Settings(data_dir=tmp_path / "data", database_url=url, broker_url=redis_server.url)
+    postgres.drop_database(url)
 
 
 @pytest.fixture

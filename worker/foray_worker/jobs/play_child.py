@@ -1,4 +1,4 @@
-"""A play, in the child process. It writes a video and its values into a scratch folder."""
+"""A play, in the child process. Its weights, video and values lie in a scratch folder."""
 
 import time
 from pathlib import Path
@@ -6,22 +6,17 @@ from pathlib import Path
 import safetensors.numpy
 from pydantic import BaseModel
 
-from foray.artifacts import ArtifactStore
 from foray.errors import ForayError
 from foray.inspection.schemas import PlayRequest
 from foray.records import RunSpec
 from foray_worker.jobs.link import Link
-from foray_worker.training import checkpoints
 
-VIDEO, VALUES = "video.webm", "values.json"
+WEIGHTS, VIDEO, VALUES = "weights.safetensors", "video.webm", "values.json"
 
 
 class PlayJob(BaseModel):
     spec: RunSpec
     request: PlayRequest
-    artifact_url: str
-    path: str
-    is_checkpoint: bool
     folder: Path
 
 
@@ -42,16 +37,10 @@ def play(link: Link, job: str) -> None:
 
 
 def _play(link: Link, job: PlayJob) -> PlayReport:
-    # Read before the slow import below, because a training run soon replaces its checkpoint.
-    store = ArtifactStore(job.artifact_url)
-    if job.is_checkpoint:
-        arrays = checkpoints.load(store, job.path).arrays
-        weights = {name.removeprefix("agent/"): array for name, array in arrays.items()}
-    else:
-        weights = safetensors.numpy.load(store.read(job.path))
-
+    # Not at the top, because the worker imports this module and must not load PyTorch.
     from foray_worker.playback.filming import film
 
+    weights = safetensors.numpy.load_file(job.folder / WEIGHTS)
     reported = time.monotonic()
 
     def progress(steps: int) -> None:

@@ -23,7 +23,8 @@ from foray.runs.attempts import storable
 from foray.runs.records import get_run
 from foray.services import Services
 from foray_worker.jobs.child import Child, ChildDied
-from foray_worker.jobs.play_child import VALUES, VIDEO, PlayJob, PlayReport
+from foray_worker.jobs.play_child import VALUES, VIDEO, WEIGHTS, PlayJob, PlayReport
+from foray_worker.training import checkpoints
 
 logger = logging.getLogger(__name__)
 
@@ -74,19 +75,11 @@ class Player(threading.Thread):
                 self._services.store.delete(path)
 
     def _play(self, play_id: int, folder: Path) -> None:
+        source = self._fetch_network(play_id, folder / WEIGHTS)
         with self._holding(play_id) as (session, play):
-            run = get_run(session, play.run_id)
-            if (source := plays.latest_network(session, run)) is None:
-                raise RuntimeError("The run no longer has a checkpoint or weights.")
             play.step = source.step
-            job = PlayJob(
-                spec=run.spec,
-                request=PlayRequest.model_validate(play, from_attributes=True),
-                artifact_url=self._services.settings.artifact_url,
-                path=source.path,
-                is_checkpoint=source.is_checkpoint,
-                folder=folder,
-            )
+            request = PlayRequest.model_validate(play, from_attributes=True)
+            job = PlayJob(spec=get_run(session, play.run_id).spec, request=request, folder=folder)
         child = Child("foray_worker.jobs.play_child:play", threads=1)
         try:
             child.begin(job)
@@ -95,6 +88,27 @@ class Player(threading.Thread):
             child.kill()
         if report:
             self._keep(play, source.step, report, folder)
+
+    def _fetch_network(self, play_id: int, to: Path) -> plays.Source:
+        """A run in training may replace its checkpoint meanwhile. Then the new one is read."""
+        store, tried = self._services.store, None
+        while True:
+            with self._holding(play_id) as (session, play):
+                source = plays.latest_network(session, get_run(session, play.run_id))
+            if source is None:
+                raise RuntimeError("The run no longer has a checkpoint or weights.")
+            try:
+                if source.is_checkpoint:
+                    arrays = checkpoints.load(store, source.path).arrays
+                    own = {name.removeprefix("agent/"): array for name, array in arrays.items()}
+                    to.write_bytes(checkpoints.encode_arrays(own))
+                else:
+                    to.write_bytes(store.read(source.path))
+                return source
+            except (checkpoints.UnreadableCheckpoint, FileNotFoundError):
+                if source == tried:
+                    raise
+                tried = source
 
     def _follow(self, play_id: int, child: Child) -> PlayReport | None:
         """The last report, or None if the worker stops first and hands the play back."""
