@@ -21,14 +21,18 @@ MINATAR = [
 SWEEPS = "bdqn with sweeps"
 
 
-def jobs(label, algorithm, environment, seeds, goal=None, **run) -> list[Job]:
-    specs = (resolve_run(algorithm, environment, seed=seed, **run) for seed in range(seeds))
+def jobs(label, algorithm, environment, seeds, goal=None, first=0, **run) -> list[Job]:
+    specs = (resolve_run(algorithm, environment, seed=first + i, **run) for i in range(seeds))
     return [Job(label, spec, goal) for spec in specs]
 
 
 def cartpole() -> Iterable[Job]:
     for name in ("bdqn", "ddqn"):
         yield from jobs(name, name, "CartPole-v1", 5, balances, steps=100_000)
+    rarer = {"posterior_period": 3_000, "posterior_batch": 30_000, "warmup_steps": 3_000}
+    run = {"params": {**rarer, "prior_variance": 0.001, "sample_scale": 1.0}, "steps": 100_000}
+    # Chosen after seeds 0 to 2 had been seen.
+    yield from jobs("bdqn with rarer rebuilds", "bdqn", "CartPole-v1", 5, balances, 5, **run)
 
 
 def deep_sea() -> Iterable[Job]:
@@ -49,12 +53,12 @@ def deep_sea_30() -> Iterable[Job]:
     params = {"features": 512, "sweeps": 30, "posterior_period": 450}
     task = {"environment_params": {"size": 30}, "episodes": 4_000}
     run = {"preset": "deep_exploration", "params": params}
-    return jobs(SWEEPS, "bdqn", "DeepSea", 3, dives, **task, **run)
+    return jobs(SWEEPS, "bdqn", "DeepSea", 1, dives, **task, **run)
 
 
 def sweeps() -> Iterable[Job]:
     """Untuned: each task's default preset, with and without sweeps."""
-    for environment, steps in (("MountainCar-v0", 30_000), ("MinAtar/Breakout", 50_000)):
+    for environment, steps in (("MountainCar-v0", 20_000), ("MinAtar/Breakout", 30_000)):
         yield from jobs("bdqn", "bdqn", environment, 1, steps=steps)
         yield from jobs(SWEEPS, "bdqn", environment, 1, steps=steps, params={"sweeps": 20})
 
@@ -78,7 +82,7 @@ STUDIES = {
 
 def outcome(result: Result) -> str:
     if not result.job.goal:
-        return f"{np.mean(result.returns[result.steps > 0.9 * result.steps[-1]]):.3g}"
+        return f"{np.mean(result.returns[6 * result.steps > 5 * result.steps[-1]]):.3g}"
     episodes = result.job.goal(result.returns)
     return f"{episodes} ({result.steps[episodes - 1]:.0f})" if episodes else "never"
 
@@ -92,7 +96,7 @@ def main() -> None:
     args = parser.parse_args()
     planned = list(STUDIES[args.study]())
     done = results(planned, args.out / args.study, args.device, args.processes)
-    figure = "episodes (steps) to the goal" if planned[0].goal else "mean return in the last tenth"
+    figure = "episodes (steps) to the goal" if planned[0].goal else "mean return in the last sixth"
     print(f"| task | agent | {figure}, by seed |\n| --- | --- | --- |")
     for (task, label), group in groupby(done, lambda result: (result.job.task, result.job.label)):
         print(f"| {task} | {label} | {', '.join(map(outcome, group))} |", flush=True)

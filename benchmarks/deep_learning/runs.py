@@ -81,16 +81,20 @@ def _train(job: Job, folder: Path, device: str) -> None:
     recorder.flush()
 
 
+def read(folder: Path) -> tuple[RunInfo, Floats]:
+    """A run's description, and each episode's step, return and elapsed seconds."""
+    info = RunInfo.model_validate_json((folder / "run.json").read_bytes())
+    episodes = folder / "episodes.csv"
+    return info, np.loadtxt(episodes, delimiter=",", skiprows=1, usecols=(2, 3, 5), ndmin=2)
+
+
 def result(job: Job, root: Path, device: str) -> Result:
     """Train the job, unless its folder already holds it."""
     folder = job.folder(root)
-    described = folder / "run.json"
-    found = RunInfo.model_validate_json(described.read_bytes()) if described.exists() else None
+    found = read(folder)[0] if (folder / "run.json").exists() else None
     if not found or (found.status, found.params) != ("succeeded", job.spec.params):
         _train(job, folder, device)
-    columns = np.loadtxt(
-        folder / "episodes.csv", delimiter=",", skiprows=1, usecols=(2, 3, 5), ndmin=2
-    )
+    _, columns = read(folder)
     return Result(job, columns[:, 0], columns[:, 1], columns[-1, 2])
 
 

@@ -1,5 +1,6 @@
-"""Training speed against peers: ``python -m benchmarks.training [cartpole pong gpu memory]``.
+"""Training speed against peers: ``python -m benchmarks.training [PART ...]``.
 
+The parts are cartpole, pong, memory, reporting and gpu.
 Every contestant is a process of its own. They take turns, so a busy machine slows all alike, and
 a ratio is the median over rounds. CPU figures use CPU time, emulator threads included.
 """
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from benchmarks.training import memory
+from benchmarks.training import memory, reporting
 
 ROOT = Path(__file__).parents[2]
 # One DDQN update and four acting passes of the Nature CNN, per step.
@@ -45,11 +46,8 @@ def like_dopamine(period: int) -> dict[str, Any]:
 def cartpole() -> list[Contestant]:
     return [
         Contestant("SB3 DQN", "sb3", {"task": "CartPole-v1"}),
-        ours("DDQN", "ddqn", "CartPole-v1", "control", "SB3 DQN", **CARTPOLE),
+        ours("DDQN", "ddqn", "CartPole-v1", "control", "SB3 DQN", train_period=2),
     ]
-
-
-CARTPOLE = {"features": 128, "batch_size": 64, "train_period": 2, "target_period": 100}
 
 
 def pong(steps: int) -> list[Contestant]:
@@ -145,7 +143,13 @@ def matrix_rate() -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    usual = ["cartpole", "pong", "memory", *(["gpu"] if torch.cuda.is_available() else [])]
+    usual = [
+        "cartpole",
+        "pong",
+        "memory",
+        "reporting",
+        *(["gpu"] if torch.cuda.is_available() else []),
+    ]
     parser.add_argument("parts", nargs="*", default=usual)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peers", type=Path, default=ROOT / ".peers" / "sb3")
@@ -163,8 +167,10 @@ def main() -> None:
             race(gpu(4_000), 4_000, args.rounds, "wall", args.peers)
         elif part == "memory":
             memory.main()
+        elif part == "reporting":
+            reporting.main()
         else:
-            parser.error(f"unknown part {part!r}. Choose from cartpole, pong, gpu and memory")
+            parser.error(f"unknown part {part!r}")
 
 
 main()

@@ -1,0 +1,53 @@
+"""The share of a BDQN run's CPU time that goes to its statistics, calibration and maps."""
+
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import thread_time
+
+from benchmarks.training.ours import Recorder
+from foray.catalog.resolve import resolve_run
+from foray.records import RunInfo, RunSpec
+from foray_worker.training.trainer import Trainer
+
+RUNS = {
+    "CartPole-v1": {"steps": 20_000},
+    "RiverSwim": {"episodes": 1_000},
+    "DeepSea": {
+        "episodes": 1_000,
+        "preset": "deep_exploration",
+        "environment_params": {"size": 20},
+    },
+}
+
+
+def share(spec: RunSpec) -> float:
+    spent = 0.0
+
+    def timed(method):
+        def call(*args, **kwargs):
+            nonlocal spent
+            start = thread_time()
+            result = method(*args, **kwargs)
+            spent += thread_time() - start
+            return result
+
+        return call
+
+    with TemporaryDirectory() as folder:
+        recorder = Recorder(Path(folder), RunInfo(**dict(spec), label=spec.algorithm))
+        with closing(Trainer(spec, recorder, device="cpu")) as trainer:
+            for name in ("_summarise", "_calibrate", "_report"):
+                setattr(trainer.agent, name, timed(getattr(trainer.agent, name)))
+            if trainer._exact:
+                trainer._exact._maps = timed(trainer._exact._maps)
+            start = thread_time()
+            trainer.advance(float("inf"))
+            return spent / (thread_time() - start)
+
+
+def main() -> None:
+    for environment, run in RUNS.items():
+        print(
+            f"  {environment:12}{share(resolve_run('bdqn', environment, **run)):6.1%}", flush=True
+        )
