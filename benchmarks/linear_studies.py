@@ -234,7 +234,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)}; by default all")
     parser.add_argument("--cache", type=Path, default=Path(gettempdir(), "foray-linear-studies"))
-    parser.add_argument("--figures", type=Path, default=Path(__file__).parents[1] / "docs/results")
+    parser.add_argument("--figures", type=Path, default=Path(__file__).parents[1] / "docs/images")
     arguments = parser.parse_args()
     if unknown := set(arguments.studies) - set(STUDIES):
         parser.error(f"unknown study {unknown.pop()!r}")

@@ -1,6 +1,6 @@
 """Episodes to solve DeepSea against its size, from run folders.
 
-python -m benchmarks.deep_learning.figure runs/deep-sea* --out docs/results/deep-sea.png
+python -m benchmarks.deep_learning.figure runs/deep-sea* --out docs/images/deep-sea.png
 """
 
 import argparse

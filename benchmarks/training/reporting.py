@@ -1,5 +1,6 @@
 """The share of a BDQN run's CPU time that goes to its statistics, calibration and maps."""
 
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +12,7 @@ from foray.records import RunInfo, RunSpec
 from foray_worker.training.trainer import Trainer
 
 RUNS = {
-    "CartPole-v1": {"steps": 20_000},
+    "CartPole-v1": {"steps": 100_000},
     "RiverSwim": {"episodes": 1_000},
     "DeepSea": {
         "episodes": 1_000,
@@ -21,15 +22,14 @@ RUNS = {
 }
 
 
-def share(spec: RunSpec) -> float:
-    spent = 0.0
+def shares(spec: RunSpec) -> dict[str, float]:
+    spent = Counter()
 
     def timed(method):
         def call(*args, **kwargs):
-            nonlocal spent
             start = thread_time()
             result = method(*args, **kwargs)
-            spent += thread_time() - start
+            spent[method.__name__.strip("_")] += thread_time() - start
             return result
 
         return call
@@ -43,11 +43,12 @@ def share(spec: RunSpec) -> float:
                 trainer._exact._maps = timed(trainer._exact._maps)
             start = thread_time()
             trainer.advance(float("inf"))
-            return spent / (thread_time() - start)
+            total = thread_time() - start
+            return {part: seconds / total for part, seconds in spent.items()}
 
 
 def main() -> None:
     for environment, run in RUNS.items():
-        print(
-            f"  {environment:12}{share(resolve_run('bdqn', environment, **run)):6.1%}", flush=True
-        )
+        parts = shares(resolve_run("bdqn", environment, **run))
+        each = ", ".join(f"{part} {share:.1%}" for part, share in parts.items())
+        print(f"  {environment:12}{sum(parts.values()):6.1%}  {each}", flush=True)

@@ -27,6 +27,7 @@ from foray_frontend.formats import plural
 LEVELS = {"human": "Human", "random": "Random", "ddqn_plus": "DDQN⁺", "optimal": "Optimal"}
 _LEVEL_STYLES = {f"{name} level": Style(GREY, at + 1) for at, name in enumerate(LEVELS.values())}
 _SAID_OTHERWISE = {"no_data", "provisional"}
+_RAGGED_SHARE = 0.02
 _BANDS = {
     "ci": "a 95% interval (Student's t)",
     "std": "±1 standard deviation",
@@ -35,7 +36,7 @@ _BANDS = {
 
 
 def learning_curves(report: Curves, styles: Styles, *, log: bool, levels: Collection[str]) -> Chart:
-    drawn = [curve for curve in report.items if curve.x]
+    drawn = [_without_ragged_end(curve) for curve in report.items if curve.x]
     panels = []
     for task in report.tasks:
         if curves := [curve for curve in drawn if curve.task == task.task]:
@@ -47,6 +48,15 @@ def learning_curves(report: Curves, styles: Styles, *, log: bool, levels: Collec
     shown = {trace["legendgroup"] for panel in panels for trace in panel.data}
     keys = legend(styles, shown) + legend(_LEVEL_STYLES, shown)
     return Chart(panels, keys, _notes(report, drawn))
+
+
+def _without_ragged_end(curve: Curve) -> Curve:
+    """Runs with one budget end their last episodes a few steps apart. The mean would leap there."""
+    complete = len(curve.seeds) - curve.seeds[::-1].index(max(curve.seeds))
+    if curve.x[complete - 1] < (1 - _RAGGED_SHARE) * curve.x[-1] + _RAGGED_SHARE * curve.x[0]:
+        return curve
+    columns = ("x", "mean", "low", "high", "seeds")
+    return curve.model_copy(update={name: getattr(curve, name)[:complete] for name in columns})
 
 
 def _traces(curves: Sequence[Curve], styles: Styles) -> list[Json]:

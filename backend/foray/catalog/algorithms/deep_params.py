@@ -75,8 +75,8 @@ class DeepParams(AgentParams):
     )
     precision: Literal["float32", "bfloat16"] = Field(
         "float32",
-        description="Arithmetic of the feature network. bfloat16 changes results, and is faster only "
-        "on hardware made for it.",
+        description="Arithmetic of the feature network. bfloat16 changes results, and is faster "
+        "only on hardware made for it.",
     )
     compress_replay: bool = Field(
         False, description="Keep frames compressed in memory. Slower, with the same results."
