@@ -12,7 +12,7 @@ from foray.records import RunInfo, RunSpec
 from foray_worker.training.trainer import Trainer
 
 RUNS = {
-    "CartPole-v1": {"steps": 100_000},
+    "CartPole-v1": {"steps": 20_000},
     "RiverSwim": {"episodes": 1_000},
     "DeepSea": {
         "episodes": 1_000,

@@ -6,7 +6,7 @@ view:
   baseline: ddqn
 sizes:
   small:
-    cost: About ten minutes on two cores.
+    cost: About seven minutes on two cores.
     launch: &small
       agents:
         - {algorithm: rlspo, environments: [RiverSwim]}

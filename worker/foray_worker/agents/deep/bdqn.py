@@ -27,7 +27,7 @@ from foray_worker.agents.deep.replay import Batch
 
 _PREDICTIONS_PER_REPORT = 20
 # Each is at least this many times as late as the last, so their number grows as log(steps).
-_SUMMARY_SPACING = 1.05
+_SUMMARY_SPACING = 1.01
 _SPECTRUM_SPACING = 1.25
 _GPU_CHUNK = 16 * FORWARD_CHUNK
 
