@@ -27,11 +27,8 @@ def site(cluster):
 def test_the_form_launches_three_algorithms_and_the_page_compares_them(page, cluster):
     page.goto("/")
     page.get_by_role("link", name="Launch an experiment").click()
-    for name in ("CartPole-v1", "RiverSwim"):
-        page.get_by_role("button", name=name).click()
-        # A click that falls while the form is being redrawn can be lost.
-        expect(page.get_by_role("button", name=f"Remove {name}")).to_be_visible()
-        expect(page.locator(".htmx-request, .htmx-settling")).to_have_count(0)
+    page.get_by_role("button", name="CartPole-v1").click()
+    page.get_by_role("button", name="RiverSwim").click()
     page.get_by_role("button", name="Add an agent").click()
     page.get_by_role("group", name="Agent 3").get_by_label("Algorithm").select_option("rlspo")
     page.get_by_role("button", name="Run it only on RiverSwim").click()

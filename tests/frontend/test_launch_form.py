@@ -11,6 +11,7 @@ from foray.experiments.schemas import Launch
 from foray.experiments.studies import studies
 from foray_frontend.pages.launch.draft import Draft
 from foray_frontend.pages.launch.reading import Reading
+from tests.support.servers import wait_for
 from tests.support.stores import only_sqlite
 
 pytestmark = only_sqlite
@@ -162,6 +163,19 @@ def test_the_count_follows_games_grids_and_seeds_and_survives_a_reload(plain_pag
     agent(page, 1).get_by_role("button", name="Remove").click()
     expect(count).to_have_text("70 runs")
     expect(agent(page, 1).get_by_label("Algorithm")).to_have_value("ddqn")
+
+
+def test_clicks_made_while_the_server_is_slow_all_count(plain_page):
+    page, held = plain_page, []
+    page.goto("/launch")
+    page.route("**/launch/preview*", lambda route: held.append(route))
+    for name in ("CartPole-v1", "RiverSwim", "DeepSea", "Add an agent"):
+        page.get_by_role("button", name=name).click()
+    for _ in range(4):
+        page.wait_for_timeout(100)
+        wait_for(lambda: page.evaluate("true") and held, 10, "the next request").pop().continue_()
+    expect(page.locator(".member strong")).to_have_text(["CartPole-v1", "RiverSwim", "DeepSea"])
+    expect(agent(page, 3)).to_be_visible()
 
 
 def test_an_empty_field_shows_the_default_that_will_apply(plain_page, api):
