@@ -1,10 +1,10 @@
-"""The share of a BDQN run's CPU time that goes to its statistics, calibration and maps."""
+"""The share of a BDQN run's time that goes to its statistics, calibration and maps."""
 
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import thread_time
+from time import perf_counter
 
 from benchmarks.training.ours import Recorder
 from foray.catalog.resolve import resolve_run
@@ -12,24 +12,27 @@ from foray.records import RunInfo, RunSpec
 from foray_worker.training.trainer import Trainer
 
 RUNS = {
-    "CartPole-v1": {"steps": 20_000},
-    "RiverSwim": {"episodes": 1_000},
-    "DeepSea": {
-        "episodes": 1_000,
-        "preset": "deep_exploration",
-        "environment_params": {"size": 20},
-    },
+    "Pong, quick": resolve_run("bdqn", "Pong", preset="quick", steps=20_000),
+    "MinAtar/Breakout": resolve_run("bdqn", "MinAtar/Breakout", steps=50_000),
+    "CartPole-v1": resolve_run("bdqn", "CartPole-v1", steps=50_000),
+    "RiverSwim": resolve_run("bdqn", "RiverSwim"),
+    "DeepSea": resolve_run("bdqn", "DeepSea"),
+    "DeepSea 20, sweeps": resolve_run(
+        "bdqn", "DeepSea", preset="deep_exploration", environment_params={"size": 20}
+    ),
 }
 
 
 def shares(spec: RunSpec) -> dict[str, float]:
+    """By the clock: reading a thread's CPU time costs as much as a step's calibration."""
     spent = Counter()
 
     def timed(method):
         def call(*args, **kwargs):
-            start = thread_time()
+            start = perf_counter()
             result = method(*args, **kwargs)
-            spent[method.__name__.strip("_")] += thread_time() - start
+            end = perf_counter()
+            spent[method.__name__.strip("_")] += end - start
             return result
 
         return call
@@ -41,14 +44,12 @@ def shares(spec: RunSpec) -> dict[str, float]:
                 setattr(trainer.agent, name, timed(getattr(trainer.agent, name)))
             if trainer._exact:
                 trainer._exact._maps = timed(trainer._exact._maps)
-            start = thread_time()
             trainer.advance(float("inf"))
-            total = thread_time() - start
-            return {part: seconds / total for part, seconds in spent.items()}
+            return {part: seconds / trainer.elapsed for part, seconds in spent.items()}
 
 
 def main() -> None:
-    for environment, run in RUNS.items():
-        parts = shares(resolve_run("bdqn", environment, **run))
+    for name, spec in RUNS.items():
+        parts = shares(spec)
         each = ", ".join(f"{part} {share:.1%}" for part, share in parts.items())
-        print(f"  {environment:12}{sum(parts.values()):6.1%}  {each}", flush=True)
+        print(f"  {name:20}{sum(parts.values()):6.1%}  {each}", flush=True)

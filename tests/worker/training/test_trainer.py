@@ -137,7 +137,7 @@ def test_maps_show_visits_and_values_at_forty_steps():
     assert last["true_value"][0, 0] == last["optimal_value"][0, 0] == np.float32(0.99)
     assert last["value"][0, 0] == pytest.approx(0.99, abs=0.1)
     assert last["uncertainty"][0, 0] < first["uncertainty"][0, 0] / 10
-    assert last["uncertainty"][0, 1] >= first["uncertainty"][0, 1]
+    np.testing.assert_array_equal(last["uncertainty"] > 0, last["reachable"])
 
 
 @pytest.mark.parametrize(("algorithm", "unsure"), [("bdqn", True), ("ddqn", False)])

@@ -63,6 +63,12 @@ class Beliefs(NamedTuple):
     draw: Floats | None = None
     """The values under a fresh posterior draw."""
 
+    def best_actions(self, rng: np.random.Generator) -> Integers:
+        """By the mean, with ties broken at random."""
+        best = self.mean == self.mean.max(axis=1, keepdims=True)
+        actions: Integers = (best + rng.random(best.shape)).argmax(axis=1)
+        return actions
+
 
 @dataclass
 class Snapshot:

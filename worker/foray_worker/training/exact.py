@@ -1,11 +1,13 @@
 """What can be known exactly on a finite MDP: a policy's value, regret, and maps over states."""
 
 from math import sqrt
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foray.catalog.environments.mdp import FiniteMDP
-from foray.records import Arrays, Budget, Floats, Metric, Recorder
+from foray.records import Arrays, Budget, Floats, Integers, Metric, Recorder
 from foray_worker.agents.base import Agent, Snapshot, Transitions
 
 MAPS_PER_RUN = 40
@@ -48,28 +50,19 @@ class Exact:
 
     def _maps(self, rng: np.random.Generator) -> Arrays:
         shape = self._model.rewards.shape
-        size = self._optimal_values.size
-        means, deviations, actions = [], [], []
         policy = self._agent.policy()
-        for first in range(0, size, _OBSERVATIONS_AT_ONCE):
-            observations = np.eye(min(_OBSERVATIONS_AT_ONCE, size - first), size, first, np.float32)
-            if policy is None:
-                actions.append(self._agent.exploit(observations, rng))
-            if beliefs := self._agent.beliefs(observations, rng):
-                means.append(beliefs.mean)
-                if beliefs.deviation is not None:
-                    deviations.append(beliefs.deviation)
+        actions, means, deviations = self._ask_agent(rng, for_actions=policy is None)
         if policy is None:
-            policy = np.eye(shape[-1])[np.concatenate(actions)].reshape(shape)
+            policy = np.eye(shape[-1])[actions]
         maps: dict[str, Floats] = {
             "policy": policy,
             "true_value": self._model.values(policy),
             "optimal_value": self._optimal_values,
         }
-        if means:
-            maps["value"] = np.vecdot(policy, np.concatenate(means).reshape(shape))
-        if deviations:
-            maps["uncertainty"] = np.concatenate(deviations).reshape(shape).mean(axis=-1)
+        if means is not None:
+            maps["value"] = np.vecdot(policy, means)
+        if deviations is not None:
+            maps["uncertainty"] = deviations.mean(axis=-1)
         if self._model.right is not None:
             maps["right"] = np.take_along_axis(policy, self._model.right[..., None], -1)[..., 0]
         return {
@@ -78,6 +71,36 @@ class Exact:
             "reachable": self._model.reachable,
             **{name: values.astype(np.float32) for name, values in maps.items()},
         }
+
+    def _ask_agent(
+        self, rng: np.random.Generator, *, for_actions: bool
+    ) -> tuple[Integers, Floats | None, Floats | None]:
+        """Its actions, and its beliefs' means and deviations. Unreachable states hold zeros."""
+        reachable = self._model.reachable
+        states = np.flatnonzero(reachable)
+        actions, means, deviations = [], [], []
+        for first in range(0, len(states), _OBSERVATIONS_AT_ONCE):
+            some = states[first : first + _OBSERVATIONS_AT_ONCE]
+            observations = np.zeros((len(some), reachable.size), np.float32)
+            observations[np.arange(len(some)), some] = 1
+            if beliefs := self._agent.beliefs(observations, rng):
+                means.append(beliefs.mean)
+                actions.append(beliefs.best_actions(rng))
+                if beliefs.deviation is not None:
+                    deviations.append(beliefs.deviation)
+            elif for_actions:
+                actions.append(self._agent.exploit(observations, rng))
+
+        def spread(parts: list[NDArray[Any]]) -> NDArray[Any]:
+            table = np.zeros((*reachable.shape, *parts[0].shape[1:]), parts[0].dtype)
+            table[reachable] = np.concatenate(parts)
+            return table
+
+        return (
+            spread(actions) if actions else np.zeros(reachable.shape, np.int64),
+            spread(means) if means else None,
+            spread(deviations) if deviations else None,
+        )
 
     def snapshot(self) -> Snapshot:
         return Snapshot(

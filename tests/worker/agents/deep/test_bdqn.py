@@ -146,16 +146,29 @@ def test_how_often_a_run_reports_does_not_change_it():
     assert often.context.recorder.series("posterior/coverage")
 
 
-def test_statistics_come_at_each_early_rebuild_and_then_thin_out():
-    agent = make_agent("bdqn", posterior_period=1, posterior_batch=8, train_period=50)
+def test_statistics_come_once_in_each_log_period_and_then_thin_out():
+    agent = make_agent("bdqn", posterior_period=1, posterior_batch=8, train_period=50, log_period=5)
     play(agent, 400)
     log = agent.context.recorder
     steps = list(log.series("posterior/trace/0"))
-    assert steps[:170] == list(range(24, 194))
-    assert np.diff(steps)[-1] == 3
+    assert steps[:36] == [24, *range(25, 200, 5)]
+    assert steps[-1] == int(1.03 * steps[-2])
     spectra = [step for _, step, _ in log.artifacts]
-    assert spectra[:5] == [24, 30, 37, 46, 57]
-    assert len(spectra) == 13
+    assert spectra[:5] == [24, 40, 60, 90, 135]
+    assert len(spectra) == 7
     name, step, arrays = log.artifacts[-1]
     assert (name, arrays["eigenvalues"].shape) == ("spectrum", (3, 12))
     assert arrays["eigenvalues"][1].sum() == pytest.approx(log.series("posterior/trace/1")[step])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_calibration_predicts_what_the_agent_believed_when_it_acted(device):
+    agent = make_agent("bdqn", device=device, streams=2, posterior_period=10**6, **VARIANCES)
+    world = Noise(VECTOR, streams=2, ending=0)
+    play(agent, 40, world)
+    for _ in range(3):
+        beliefs = agent.beliefs(world.observations, np.random.default_rng(0))
+        (played,) = play(agent, 2, world)
+        _, *predicted = agent.snapshot().arrays["calibration.open"][-1]
+        wanted = [values[0, played.actions[0]] for values in (beliefs.mean, beliefs.deviation)]
+        assert predicted == pytest.approx(wanted, rel=1e-4)

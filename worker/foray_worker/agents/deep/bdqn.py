@@ -25,10 +25,10 @@ from foray_worker.agents.deep.device import download, upload
 from foray_worker.agents.deep.learner import DeepAgent, double_q, floats, greedy
 from foray_worker.agents.deep.replay import Batch
 
-_PREDICTIONS_PER_REPORT = 20
+_PREDICTIONS_PER_REPORT = 10
 # Each is at least this many times as late as the last, so their number grows as log(steps).
-_SUMMARY_SPACING = 1.01
-_SPECTRUM_SPACING = 1.25
+_SUMMARY_SPACING = 1.03
+_SPECTRUM_SPACING = 1.5
 _GPU_CHUNK = 16 * FORWARD_CHUNK
 
 
@@ -52,6 +52,9 @@ class BDQN(DeepAgent[BDQNParams]):
         # After sweeps the draw is a value function of its own, which its targets must come from.
         self._valuing = self._predicting if params.sweeps > 1 else self.mean
         self._calibration = Calibration(params.discount)
+        self._prediction_period = max(params.log_period // _PREDICTIONS_PER_REPORT, 1)
+        # The features of the latest observations. A CUDA graph writes them in place.
+        self._acted_on = torch.empty(0)
         self._next_summary = self._next_spectrum = 0
 
     def beliefs(self, observations: Observations, rng: np.random.Generator) -> Beliefs:
@@ -83,8 +86,8 @@ class BDQN(DeepAgent[BDQNParams]):
         return greedy(self._values(observations))
 
     def _acting_values(self, observations: Tensor, *noise: Tensor) -> Tensor:
-        features = self.online.features(self.online.inputs(observations))
-        return torch.bmm(self.acting, features.unsqueeze(2)).squeeze(2)
+        self._acted_on = self.online.features(self.online.inputs(observations))
+        return torch.bmm(self.acting, self._acted_on.unsqueeze(2)).squeeze(2)
 
     def _backpropagate(self, batch: Batch, features: Tensor, *noise: Tensor) -> Tensor:
         values = linear(features, self._predicting)
@@ -206,7 +209,9 @@ class BDQN(DeepAgent[BDQNParams]):
         )
         for name, value in {**summary, "mean_shift": shift}.items():
             self._log(f"posterior/{name}", value)
-        self._next_summary = int(self.steps * _SUMMARY_SPACING)
+        period = self.params.log_period
+        next_period = (self.steps // period + 1) * period
+        self._next_summary = max(int(self.steps * _SUMMARY_SPACING), next_period)
         if self.steps >= self._next_spectrum:
             eigenvalues = download(posterior.covariance_eigenvalues(self.factor).float())
             self.context.recorder.arrays("spectrum", self.steps, {"eigenvalues": eigenvalues})
@@ -214,18 +219,16 @@ class BDQN(DeepAgent[BDQNParams]):
 
     def _calibrate(self, transitions: Transitions) -> None:
         calibration = self._calibration
-        period = max(self.params.log_period // _PREDICTIONS_PER_REPORT, 1)
-        if self._times_due(period) and not self._warmup_ends():
-            action = int(transitions.actions[0])
-            features = self.online.features(self._inputs(transitions.observations[:1]))
-            spread = posterior.deviations(self.factor[action : action + 1], features.double())
-            calibration.predict((features @ self.mean[action]).item(), spread.item())
+        if self._times_due(self._prediction_period) and not self._warmup_ends():
+            action = transitions.actions.item(0)
+            head = self.mean[action], self.factor[action]
+            calibration.predict(*posterior.predict(*head, self._acted_on[0]))
         if not calibration.waiting:
             return
-        calibration.receive(float(transitions.rewards[0]))
-        if transitions.terminated[0]:
+        calibration.receive(transitions.rewards.item(0))
+        if transitions.terminated.item(0):
             calibration.settle(0.0)
-        elif transitions.ended[0]:
+        elif transitions.ended.item(0):
             features = self.online.features(self._inputs(transitions.next_observations[:1]))
             calibration.settle(linear(features, self.mean).max().item())
 

@@ -130,9 +130,7 @@ class DeepAgent(Agent, Generic[P]):
             self._report()
 
     def exploit(self, observations: Observations, rng: np.random.Generator) -> Integers:
-        values = self.beliefs(observations, rng).mean
-        best = values == values.max(axis=1, keepdims=True)
-        return greedy(best + rng.random(values.shape))
+        return self.beliefs(observations, rng).best_actions(rng)
 
     def abandon_episodes(self) -> None:
         self.replay.abandon_episodes()

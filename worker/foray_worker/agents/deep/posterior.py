@@ -50,6 +50,12 @@ def deviations(factor: Tensor, features: Tensor) -> Tensor:
     return _whiten(factor, features.T).square().sum(dim=1).sqrt().T
 
 
+def predict(mean: Tensor, factor: Tensor, features: Tensor) -> tuple[float, float]:
+    """The mean and the deviation of one action in one state, in as few kernels as will do."""
+    whitened = _whiten(factor, features.double().unsqueeze(1))
+    return mean.dot(features).item(), torch.linalg.vector_norm(whitened).item()
+
+
 def covariance_traces(factor: Tensor) -> Tensor:
     identity = torch.eye(factor.shape[1], dtype=factor.dtype, device=factor.device)
     return _whiten(factor, identity).square().sum(dim=(1, 2))
