@@ -1,6 +1,7 @@
 """The process behind ``foray serve``: web server, dispatcher and local workers."""
 
 import errno
+import gc
 import logging
 import socket
 import threading
@@ -79,6 +80,8 @@ def _web_server(services: Services, host: str) -> uvicorn.Server:
         access_log=services.settings.log_format == "json",
         timeout_graceful_shutdown=3,
     )
+    # The collector would otherwise walk every module and schema in the middle of large requests.
+    gc.freeze()
     logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
     return uvicorn.Server(config)
 

@@ -20,8 +20,10 @@ def search_runs(
     query: Annotated[RunQuery, Query()], db: DatabaseDep, request: Request, response: Response
 ) -> Page[RunOut]:
     with db.read() as session:
-        response.headers.update(unless_unchanged(request, search.revision_of(session, query)))
-        return search.search_runs(session, query)
+        runs = search.find_runs(session, query)
+        versions = [(run.id, run.created_at, run.revision) for run in runs]
+        response.headers.update(unless_unchanged(request, versions))
+        return search.page_of_runs(runs, query)
 
 
 @router.get("/{run_id}")

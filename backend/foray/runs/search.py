@@ -4,7 +4,7 @@ import json
 import math
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
@@ -74,7 +74,11 @@ def matching(session: Session, wanted: RunFilter) -> Condition:
 
 
 def search_runs(session: Session, query: RunQuery) -> Page[RunOut]:
-    """Runs that lack the sorted field come last in either direction."""
+    return page_of_runs(find_runs(session, query), query)
+
+
+def find_runs(session: Session, query: RunQuery) -> Sequence[Run]:
+    """A page and the run after it. Runs that lack the sorted field come last either way."""
     name, descending = query.sort.removeprefix("-"), query.sort.startswith("-")
     if name not in _SORTS:
         raise InvalidInput(unknown("field", name, _SORTS), field="sort")
@@ -92,10 +96,14 @@ def search_runs(session: Session, query: RunQuery) -> Page[RunOut]:
         )
     order = (field.desc(), Run.id.desc()) if descending else (field.asc(), Run.id.asc())
     first = order[0].nulls_last() if field.nullable else order[0]
-    runs = session.scalars(statement.order_by(first, order[1])).all()
+    return session.scalars(statement.order_by(first, order[1])).all()
+
+
+def page_of_runs(runs: Sequence[Run], query: RunQuery) -> Page[RunOut]:
+    """What `find_runs` found, as REST shows it."""
     page: Page[RunOut] = Page(items=[RunOut.model_validate(run) for run in runs[: query.limit]])
     if len(runs) > query.limit:
-        last = runs[query.limit - 1]
+        last, (field, _) = runs[query.limit - 1], _SORTS[query.sort.removeprefix("-")]
         page.next_cursor = encode_cursor([getattr(last, field.key), last.id])
     return page
 
