@@ -30,6 +30,8 @@ class Contestant(NamedTuple):
     module: str
     options: dict[str, Any]
     against: str | None = None
+    share: float = 1
+    """Of a turn's steps, so that a slow contestant does not hold up the others."""
 
 
 def ours(name, algorithm, task, preset, against, device="cpu", **params) -> Contestant:
@@ -72,12 +74,13 @@ def gpu(steps: int) -> list[Contestant]:
 
     many = "DDQN, 16 emulators"
     bdqn = {"emulators": 16, **like_dopamine(steps)}
+    peer = "eager, 16 emulators"
     return [
-        Contestant("eager", "eager", {"device": "cuda", "emulators": 1}),
-        Contestant("eager, 16 emulators", "eager", {"device": "cuda", "emulators": 16}, "eager"),
-        ddqn("DDQN", "eager"),
-        ddqn("DDQN, 8 emulators", "eager", emulators=8),
-        ddqn(many, "eager", emulators=16),
+        Contestant("eager", "eager", {"device": "cuda", "emulators": 1}, share=0.1),
+        Contestant(peer, "eager", {"device": "cuda", "emulators": 16}, "eager", share=0.2),
+        ddqn("DDQN", "eager")._replace(share=0.2),
+        ddqn("DDQN, 8 emulators", "eager", emulators=8)._replace(share=0.5),
+        ddqn(many, peer, emulators=16),
         ddqn(f"{many}, bfloat16", many, emulators=16, precision="bfloat16"),
         ours("BDQN, 16 emulators", "bdqn", "Pong", "paper", many, "cuda", **bdqn),
     ]
@@ -113,10 +116,13 @@ def race(
     }
     facts = {name: json.loads(child.stdout.readline()) for name, child in children.items()}
     rates: dict[str, list[float]] = {name: [] for name in children}
-    for _ in range(rounds):
-        for name, child in children.items():
-            print(steps, file=child.stdin, flush=True)
-            rates[name].append(steps / json.loads(child.stdout.readline())[clock])
+    for number in range(1, rounds + 1):
+        for c in contestants:
+            child, turn = children[c.name], round(steps * c.share)
+            print(turn, file=child.stdin, flush=True)
+            rates[c.name].append(turn / json.loads(child.stdout.readline())[clock])
+        latest = ", ".join(f"{values[-1]:.1f}" for values in rates.values())
+        print(f"  round {number} of {rounds}: {latest}", file=sys.stderr, flush=True)
     for child in children.values():
         child.communicate()
     for c in contestants:
@@ -164,7 +170,7 @@ def main() -> None:
             print(f"  DDQN does {rate / peak:.0%} of the core's {peak / 1e9:.0f} GFLOP/s")
         elif part == "gpu":
             print(f"  {torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-            race(gpu(4_000), 4_000, args.rounds, "wall", args.peers)
+            race(gpu(8_000), 8_000, args.rounds, "wall", args.peers)
         elif part == "memory":
             memory.main()
         elif part == "reporting":
