@@ -25,6 +25,7 @@ class Health(BaseModel):
     version: str
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", responses={503: {"model": Health}})
 def check_health(services: ServicesDep, response: Response) -> Health:
     def ask_database() -> None:
