@@ -77,6 +77,7 @@ def _train(job: Job, folder: Path, device: str) -> None:
             trainer.advance(0.5)
             info.step = trainer.step
             recorder.flush()
+        trainer.finish()
     info.status, info.finished_at = "succeeded", datetime.now(UTC)
     recorder.flush()
 

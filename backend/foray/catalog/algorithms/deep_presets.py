@@ -35,7 +35,7 @@ _ONE_HOT = {
 _SHARED = {
     "paper": _Shared("The paper's settings for Atari, made for tens of millions of steps.", {}),
     "quick": _Shared(
-        "Atari within a few hundred thousand steps, on 8 emulators.",
+        "Atari within a few hundred thousand steps, on 16 emulators.",
         {
             **_ADAM,
             "learning_rate": 2e-4,
@@ -44,7 +44,7 @@ _SHARED = {
             "warmup_steps": 10_000,
             "replay_size": 200_000,
             "normalisation": "layer",
-            "emulators": 8,
+            "emulators": 16,
         },
     ),
     "minatar": _Shared(
@@ -141,10 +141,13 @@ BDQN = {
     **_presets(
         paper=_BDQN_OPTIMIZER,
         quick={
-            **_BDQN_IMAGES,
-            "sample_period": 32,
+            "gradient_weights": "mean",
+            "prior_variance": 0.01,
+            # Near the targets' real spread. At 1, draws drown the gaps between actions.
+            "noise_variance": 0.03,
+            "sample_period": 64,
             "posterior_period": 10_000,
-            "posterior_batch": 20_000,
+            "posterior_batch": 30_000,
         },
         minatar={
             **_BDQN_IMAGES,
