@@ -1,4 +1,4 @@
-"""The deep agents' presets. Those of one name share all that the agents have in common."""
+"""The deep agents' presets. Those of one name start from the same shared values."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -54,7 +54,7 @@ _SHARED = {
             "learning_rate": 1e-3,
             "batch_size": 64,
             "train_period": 8,
-            "target_period": 1_000,
+            "target_period": 500,
             "warmup_steps": 2_500,
             "replay_size": 100_000,
             "features": 128,
@@ -98,7 +98,7 @@ def _falling(end: float, steps: int) -> Values:
 DDQN = {
     **_presets(
         quick=_falling(0.01, 50_000),
-        minatar=_falling(0.01, 20_000),
+        minatar={**_falling(0.01, 20_000), "target_period": 250},
         control=_falling(0.01, 10_000),
         finite=_falling(0.05, 5_000),
         deep_sea={**_falling(0.05, 5_000), "initial_weights": "normal"},
@@ -127,7 +127,9 @@ _BDQN_OPTIMIZER = {
     "loss": "squared",
     "loss_reduction": "mean_twice",
 }
-_BDQN_IMAGES = {"gradient_weights": "mean", "prior_variance": 1.0, "sample_scale": 0.1}
+# With the paper's noise_variance of 1, far above the targets' real spread, draws drown the gaps
+# between actions. So each image preset sets its own.
+_BDQN_IMAGES = {"gradient_weights": "mean", "prior_variance": 0.01}
 _BDQN_ONE_HOT = {
     "gradient_weights": "mean",
     "sample_period": 200,
@@ -141,9 +143,7 @@ BDQN = {
     **_presets(
         paper=_BDQN_OPTIMIZER,
         quick={
-            "gradient_weights": "mean",
-            "prior_variance": 0.01,
-            # Near the targets' real spread. At 1, draws drown the gaps between actions.
+            **_BDQN_IMAGES,
             "noise_variance": 0.03,
             "sample_period": 64,
             "posterior_period": 10_000,
@@ -151,6 +151,8 @@ BDQN = {
         },
         minatar={
             **_BDQN_IMAGES,
+            "noise_variance": 0.01,
+            "sample_scale": 0.3,
             "sample_period": 32,
             "posterior_period": 2_000,
             "posterior_batch": 10_000,
