@@ -271,3 +271,12 @@ def upgrade() -> None:
     with op.batch_alter_table("plays", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_plays_run_id"), ["run_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_plays_status"), ["status"], unique=False)
+    if op.get_context().dialect.name == "postgresql":
+        # Compressing packed floats saves little room, and slows every write and read of them.
+        packed = {
+            "series": ("directory", "sketch", "envelope"),
+            "series_blocks": ("curve", "extras"),
+        }
+        for table, columns in packed.items():
+            for column in columns:
+                op.execute(f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL")

@@ -61,8 +61,9 @@ def log(session: Session, run_id: int, request: Log, lease: float) -> Logged:
     run = _held_run(session, run_id, request.attempt)
     if _lapsed(run):
         _set_running(run)
-    _add(session, run, _episodes(request.episodes), _metrics(request.metrics))
+    # First, so that the run's row is written once.
     seconds = _extend_lease(session, run, lease, request.heartbeat)
+    _add(session, run, _episodes(request.episodes), _metrics(request.metrics))
     return Logged(status=run.status, step=run.step, episodes=run.episodes, lease_seconds=seconds)
 
 

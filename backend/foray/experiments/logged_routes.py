@@ -22,11 +22,13 @@ def open_run(
     return opened
 
 
-@router.post("/{run_id}/log")
-def log_points(run_id: Id, services: ServicesDep, request: Log | None = None) -> Logged:
+@router.post("/{run_id}/log", response_model=Logged)
+def log_points(run_id: Id, services: ServicesDep, request: Log | None = None) -> Response:
     """Add episodes and metrics. Safe to repeat. An empty log says that the script is alive."""
     with services.db.write() as session:
-        return logged.log(session, run_id, request or Log(), services.settings.lease_seconds)
+        answer = logged.log(session, run_id, request or Log(), services.settings.lease_seconds)
+    # FastAPI would check a model again, on another thread.
+    return Response(answer.model_dump_json(), media_type="application/json")
 
 
 @router.post("/{run_id}/finish")

@@ -14,12 +14,12 @@ def add_points(
 ) -> None:
     """Safe to repeat."""
     for phase, batch in episodes.items():
-        write.append_episodes(session, run.id, phase, batch)
+        end = write.append_episodes(session, run.id, phase, batch)
+        if end and phase == "train":
+            run.episodes, _, run.score = read.summary_at(end, run.already_means)
     write.append_metrics(session, run.id, metrics)
     batches: list[Episodes | Points] = [*episodes.values(), *metrics.values()]
     run.step = max([run.step, *(int(batch.step.max()) for batch in batches if len(batch))])
-    if "train" in episodes:
-        _summarise(session, run)
     run.revision += 1
 
 
@@ -27,10 +27,5 @@ def drop_points_after(session: Session, run: Run, step: int) -> None:
     """Remove the episodes and metrics past `step`. With -1, remove all."""
     write.truncate(session, run.id, step)
     run.step = max(min(run.step, step), 0)
-    _summarise(session, run)
+    run.episodes, _, run.score = read.summarise(session, run.id, run.already_means)
     run.revision += 1
-
-
-def _summarise(session: Session, run: Run) -> None:
-    summary = read.summarise(session, run.id, run.already_means)
-    run.episodes, run.score = summary.episodes, summary.score

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from foray.catalog.entries import Facts
@@ -12,11 +12,13 @@ from foray.records import RunInfo
 from foray.runs.schemas import RunChanges
 from foray.runs.tables import Run
 
+_RUN = select(Run).where(Run.id == bindparam("run"), ~Run.hidden)
+_LOCKED_RUN = _RUN.with_for_update(key_share=True)
+
 
 def get_run(session: Session, run_id: int, *, lock: bool = False) -> Run:
     """With `lock`, other writers of this run wait until the transaction ends."""
-    query = select(Run).where(Run.id == run_id, ~Run.hidden)
-    run = session.scalar(query.with_for_update(key_share=True) if lock else query)
+    run = session.scalar(_LOCKED_RUN if lock else _RUN, {"run": run_id})
     if run is None:
         raise NotFound(f"there is no run {run_id}")
     return run

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import ColumnElement, Engine, Row, bindparam, event, select
+from sqlalchemy import Engine, Executable, Row, bindparam, event, select
 from sqlalchemy.orm import Session
 
 from foray.series.packing import BLOCK, LEAD, Digest, Stretch, unpack, unpack_block
@@ -17,6 +17,13 @@ _BLOCKS_PER_QUERY = 256
 _BINARY = {"binary_results": True}
 _CURVE_BLOCKS = select(blocks.c.id, blocks.c.curve).where(blocks.c.id.in_(bindparam("ids")))
 _WHOLE_BLOCKS = _CURVE_BLOCKS.add_columns(blocks.c.extras)
+_TAILS = (
+    select(series, blocks.c.curve, blocks.c.extras)
+    .join(blocks, blocks.c.id == series.c.id * BLOCK_IDS + series.c.points // BLOCK)
+    .where(series.c.run_id == bindparam("run"))
+)
+_TAILS_BY_KEY = _TAILS.where(series.c.key.in_(bindparam("keys")))
+_TAILS_PAST = _TAILS.where(series.c.last_step > bindparam("step"))
 
 
 @event.listens_for(Engine, "do_execute")
@@ -54,6 +61,10 @@ class Head:
         return Span(self.id, first, self.digest.block_at(end))
 
 
+Tail = tuple[Head, Stretch]
+"""A series with its whole digest, and its last block."""
+
+
 class Span(NamedTuple):
     series_id: int
     first_block: int
@@ -79,13 +90,20 @@ def find_heads(
     return {row.run_id: Head.of(row) for row in rows}
 
 
-def find_tails(session: Session, *wanted: ColumnElement[bool]) -> dict[str, tuple[Head, Stretch]]:
-    """By key, some series of one run, each whole in its digest and with its last block."""
-    tail_id = series.c.id * BLOCK_IDS + series.c.points // BLOCK
-    query = select(series, blocks.c.curve, blocks.c.extras).join(blocks, blocks.c.id == tail_id)
+def find_tails(session: Session, run_id: int, keys: Sequence[str]) -> dict[str, Tail]:
+    """By key, those of these series that have points."""
+    return _tails(session, _TAILS_BY_KEY, {"run": run_id, "keys": keys})
+
+
+def find_tails_past(session: Session, run_id: int, step: int) -> dict[str, Tail]:
+    """By key, the run's series that have a point past `step`."""
+    return _tails(session, _TAILS_PAST, {"run": run_id, "step": step})
+
+
+def _tails(session: Session, query: Executable, values: dict[str, Any]) -> dict[str, Tail]:
     return {
         row.key: (Head.of(row), Stretch(row.points // BLOCK, unpack_block(row.curve, row.extras)))
-        for row in session.execute(query.where(*wanted), execution_options=_BINARY)
+        for row in session.connection().execute(query, values, execution_options=_BINARY)
     }
 
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from foray.records import Episodes, Phase, Points
 from foray.series import tables
 from foray.series.heads import find_tails
-from foray.series.packing import METRIC_PREFIX, SCORE_WINDOW, VALUE
+from foray.series.packing import METRIC_PREFIX, SCORE_WINDOW, STEP, VALUE, Stretch
 
 E, M, S = tables.episodes.c, tables.metrics.c, tables.series.c
 
@@ -24,12 +24,14 @@ class Summary(NamedTuple):
 
 
 def summarise(session: Session, run_id: int, already_means: bool) -> Summary:
-    found = find_tails(session, S.run_id == run_id, S.key == "train")
-    if not found:
-        return Summary(0, 0, None)
-    head, tail = found["train"]
-    last = tail.points[VALUE, -1 if already_means else -SCORE_WINDOW :]
-    return Summary(head.points, head.last_step, float(last.mean()))
+    found = find_tails(session, run_id, ["train"])
+    return summary_at(found["train"][1], already_means) if found else Summary(0, 0, None)
+
+
+def summary_at(end: Stretch, already_means: bool) -> Summary:
+    """From the last stretch of a run's training episodes."""
+    last = end.points[VALUE, -1 if already_means else -SCORE_WINDOW :]
+    return Summary(end.end, int(end.points[STEP, -1]), float(last.mean()))
 
 
 def read_episodes(

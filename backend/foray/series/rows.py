@@ -1,7 +1,6 @@
 """Writing the plain rows, in one statement a batch."""
 
 from collections.abc import Mapping
-from itertools import repeat
 
 import numpy as np
 import orjson
@@ -9,6 +8,8 @@ from sqlalchemy.orm import Session
 
 from foray.db import on_postgres
 from foray.records import Episodes, Floats, Integers, Phase, Points
+
+_ROWS_PER_STATEMENT = 250
 
 
 def insert_episodes(session: Session, run_id: int, phase: Phase, new: Episodes) -> None:
@@ -23,8 +24,7 @@ def insert_episodes(session: Session, run_id: int, phase: Phase, new: Episodes) 
         )
     else:
         # SQLite stores NaN as NULL, and a whole float in an integer column as an integer.
-        rows = zip(repeat(run_id), repeat(phase), *(column.tolist() for column in columns))
-        session.connection().exec_driver_sql(f"{into} VALUES (?, ?, ?, ?, ?, ?, ?)", list(rows))
+        _insert_on_sqlite(session, into, run_id, phase, columns)
 
 
 def insert_metrics(session: Session, run_id: int, new: Mapping[str, Points]) -> None:
@@ -40,14 +40,26 @@ def insert_metrics(session: Session, run_id: int, new: Mapping[str, Points]) -> 
             (run_id, list(new), _array(which), _array(steps), spelt),
         )
     else:
-        rows = [
-            row
-            for name, points in new.items()
-            for row in zip(
-                repeat(run_id), repeat(name), points.step.tolist(), points.value.tolist()
-            )
-        ]
-        session.connection().exec_driver_sql(f"{into} VALUES (?, ?, ?, ?)", rows)
+        for name, points in new.items():
+            _insert_on_sqlite(session, into, run_id, name, [points.step, points.value])
+
+
+def _insert_on_sqlite(
+    session: Session, into: str, run_id: int, name: str, columns: list[Integers | Floats]
+) -> None:
+    """Many rows to a statement, which binds the run and the name once for them all."""
+    width = len(columns)
+    values = np.column_stack(columns).ravel().tolist()
+    step = _ROWS_PER_STATEMENT * width
+    for start in range(0, len(values), step):
+        some = values[start : start + step]
+        statement = _statement(into, width, len(some) // width)
+        session.connection().exec_driver_sql(statement, (run_id, name, *some))
+
+
+def _statement(into: str, width: int, rows: int) -> str:
+    row = f"({', '.join('?' * width)})"
+    return f"{into} SELECT ?, ?, * FROM (VALUES {', '.join([row] * rows)})"
 
 
 def _array(column: Integers | Floats) -> str:

@@ -11,7 +11,7 @@ from foray.errors import InvalidInput
 from foray.records import Episodes, Floats, Integers, Phase, Points
 from foray.schemas import MAX_STEP
 from foray.series import rows, tables
-from foray.series.heads import Head, Span, fetch, find_tails
+from foray.series.heads import Head, Span, Tail, fetch, find_tails, find_tails_past
 from foray.series.packing import (
     BLOCK,
     INDEX,
@@ -43,17 +43,22 @@ class _Change(NamedTuple):
     stretch: Stretch
 
 
-def append_episodes(session: Session, run_id: int, phase: Phase, episodes: Episodes) -> None:
-    """Add episodes, in any order and with gaps. An index that is stored already is skipped."""
+def append_episodes(
+    session: Session, run_id: int, phase: Phase, episodes: Episodes
+) -> Stretch | None:
+    """Add episodes, in any order and with gaps. An index that is stored already is skipped.
+
+    Gives the series' new end, if it changed.
+    """
     if not len(episodes):
-        return
+        return None
     _check(episodes)
     new = episodes[np.unique(episodes.index, return_index=True)[1]]
-    tail = find_tails(session, S.run_id == run_id, S.key == phase).get(phase)
+    tail = find_tails(session, run_id, [phase]).get(phase)
     head, stored = _stored_around(session, tail, INDEX, new.index[0])
     new = new[~_among(new.index, stored.points[INDEX])]
     if not len(new):
-        return
+        return None
     merged = _merge(stored.points, np.array([new.step, new.returns, new.index, new.elapsed]), INDEX)
     if len(falls := np.flatnonzero(np.diff(merged[STEP]) < 0)):
         steps, indexes = merged[[STEP, INDEX], falls[0] : falls[0] + 2]
@@ -63,7 +68,9 @@ def append_episodes(session: Session, run_id: int, phase: Phase, episodes: Episo
             field="episodes",
         )
     rows.insert_episodes(session, run_id, phase, new)
-    _save(session, run_id, [_Change(phase, head, Stretch(stored.first_block, merged))])
+    end = Stretch(stored.first_block, merged)
+    _save(session, run_id, [_Change(phase, head, end)])
+    return end
 
 
 def append_metrics(session: Session, run_id: int, metrics: Mapping[str, Points]) -> None:
@@ -71,7 +78,7 @@ def append_metrics(session: Session, run_id: int, metrics: Mapping[str, Points])
     given = {name: _last_per_step(points) for name, points in metrics.items() if len(points)}
     if not given:
         return
-    tails = find_tails(session, S.run_id == run_id, S.key.in_([*map(metric_key, given)]))
+    tails = find_tails(session, run_id, [*map(metric_key, given)])
     changes, replaced = [], list[dict[str, Any]]()
     for name, new in given.items():
         if new.step[0] < 0 or new.step[-1] > MAX_STEP:
@@ -91,7 +98,7 @@ def append_metrics(session: Session, run_id: int, metrics: Mapping[str, Points])
 
 def truncate(session: Session, run_id: int, step: int) -> None:
     """Remove every point past `step`. With -1, remove all."""
-    longer = find_tails(session, S.run_id == run_id, S.last_step > step)
+    longer = find_tails_past(session, run_id, step)
     if not longer:
         return
     session.execute(delete(tables.episodes).where(E.run_id == run_id, E.step > step))
@@ -148,7 +155,7 @@ def _last_per_step(points: Points) -> Points:
 
 
 def _stored_around(
-    session: Session, tail: tuple[Head, Stretch] | None, row: int, first: float
+    session: Session, tail: Tail | None, row: int, first: float
 ) -> tuple[Head | None, Stretch]:
     """The tail, if a change from `first` on leaves the sealed blocks alone. Else all points."""
     if tail is None:

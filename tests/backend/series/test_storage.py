@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sqlalchemy import event, func, select
+from sqlalchemy import event, func, select, text
 
 from foray.analysis.curves import Polyline
 from foray.errors import InvalidInput
 from foray.records import Episodes, Points
+from foray.schemas import MAX_STEP
 from foray.series import read, tables, write
 from foray.series.heads import find_heads
 from foray.series.measure import Probe, Target, View, first_steps_reaching, measure, outlines
@@ -172,3 +173,13 @@ def test_a_figure_at_any_horizon_reads_one_block(db):
         measure(session, [Probe(head, episodes.step[[12_345]] + 0.5, 100, 1)])
         first_steps_reaching(session, [Target(head, 9.3, 100)])
     assert [len(block_ids) for block_ids in asked] == [1, 1]
+
+
+def test_the_largest_step_is_stored_as_an_exact_integer(db):
+    steps = np.array([MAX_STEP - 1, MAX_STEP])
+    append(db, Episodes(steps, steps, np.ones(2), np.full(2, np.nan), np.ones(2)))
+    with db.read() as session:
+        stored = session.execute(
+            text('SELECT "index", step, length FROM episodes ORDER BY 1')
+        ).all()
+    assert repr(stored) == repr([(step, step, None) for step in steps.tolist()])
