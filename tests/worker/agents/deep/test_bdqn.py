@@ -172,3 +172,13 @@ def test_calibration_predicts_what_the_agent_believed_when_it_acted(device):
         _, *predicted = agent.snapshot().arrays["calibration.open"][-1]
         wanted = [values[0, played.actions[0]] for values in (beliefs.mean, beliefs.deviation)]
         assert predicted == pytest.approx(wanted, rel=1e-4)
+
+
+@pytest.mark.parametrize("streams", [1, 8])
+def test_calibration_judges_every_step_of_episodes_of_a_fixed_length(streams):
+    idle = {"train_period": 10**6, "posterior_period": 10**6, "sample_period": 10**6}
+    agent = make_agent("bdqn", streams=streams, log_period=100 * streams, **idle)
+    play(agent, 1_024 * streams, Noise(VECTOR, streams, ending=0))
+    places = agent.snapshot().arrays["calibration.open"][:, 0].astype(int)
+    assert len(places) == pytest.approx(100, abs=5)
+    assert np.bincount(places % 10, minlength=10).min() >= 5

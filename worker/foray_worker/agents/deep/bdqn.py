@@ -26,6 +26,7 @@ from foray_worker.agents.deep.learner import DeepAgent, double_q, floats, greedy
 from foray_worker.agents.deep.replay import Batch
 
 _PREDICTIONS_PER_REPORT = 10
+_GOLDEN_RATIO = (1 + sqrt(5)) / 2
 # Each is at least this many times as late as the last, so their number grows as log(steps).
 _SUMMARY_SPACING = 1.03
 _SPECTRUM_SPACING = 1.5
@@ -52,7 +53,7 @@ class BDQN(DeepAgent[BDQNParams]):
         # After sweeps the draw is a value function of its own, which its targets must come from.
         self._valuing = self._predicting if params.sweeps > 1 else self.mean
         self._calibration = Calibration(params.discount)
-        self._prediction_period = max(params.log_period // _PREDICTIONS_PER_REPORT, 1)
+        self._predicted_share = _PREDICTIONS_PER_REPORT * context.streams / params.log_period
         # The features of the latest observations. A CUDA graph writes them in place.
         self._acted_on = torch.empty(0)
         self._next_summary = self._next_spectrum = 0
@@ -219,7 +220,8 @@ class BDQN(DeepAgent[BDQNParams]):
 
     def _calibrate(self, transitions: Transitions) -> None:
         calibration = self._calibration
-        if self._times_due(self._prediction_period) and not self._warmup_ends():
+        # A fixed period would fall on the same step of every episode of a fixed length.
+        if self.steps * _GOLDEN_RATIO % 1 < self._predicted_share and not self._warmup_ends():
             action = transitions.actions.item(0)
             head = self.mean[action], self.factor[action]
             calibration.predict(*posterior.predict(*head, self._acted_on[0]))
