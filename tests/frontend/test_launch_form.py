@@ -165,17 +165,26 @@ def test_the_count_follows_games_grids_and_seeds_and_survives_a_reload(plain_pag
     expect(agent(page, 1).get_by_label("Algorithm")).to_have_value("ddqn")
 
 
-def test_clicks_made_while_the_server_is_slow_all_count(plain_page):
+def test_clicks_made_while_the_server_is_slow_count_in_order(plain_page):
     page, held = plain_page, []
+
+    def answer(count):
+        for _ in range(count):
+            page.wait_for_timeout(100)
+            wait_for(lambda: page.evaluate("true") and held, 30, "a request").pop().continue_()
+
     page.goto("/launch")
     page.route("**/launch/preview*", lambda route: held.append(route))
     for name in ("CartPole-v1", "RiverSwim", "DeepSea", "Add an agent"):
         page.get_by_role("button", name=name).click()
-    for _ in range(4):
-        page.wait_for_timeout(100)
-        wait_for(lambda: page.evaluate("true") and held, 10, "the next request").pop().continue_()
+    answer(4)
     expect(page.locator(".member strong")).to_have_text(["CartPole-v1", "RiverSwim", "DeepSea"])
     expect(agent(page, 3)).to_be_visible()
+
+    page.get_by_role("button", name="Remove DeepSea").dblclick()
+    page.get_by_role("button", name="Acrobot-v1").click()
+    answer(2)
+    expect(page.locator(".member strong")).to_have_text(["CartPole-v1", "Acrobot-v1", "RiverSwim"])
 
 
 def test_an_empty_field_shows_the_default_that_will_apply(plain_page, api):

@@ -19,6 +19,29 @@
     return element;
   }
 
+  // Requests take turns, so that each starts from the form that the one before left. The queue of
+  // hx-sync would stall at a request whose button has gone meanwhile.
+  const waiting = [];
+  let busy = false;
+
+  function sendNext() {
+    while (!busy && waiting.length) waiting.shift()(true);
+  }
+
+  form.addEventListener("htmx:confirm", (event) => {
+    event.preventDefault();
+    waiting.push(event.detail.issueRequest);
+    sendNext();
+  });
+
+  form.addEventListener("htmx:beforeSend", ({ detail: { xhr } }) => {
+    busy = true;
+    xhr.addEventListener("loadend", () => {
+      busy = false;
+      sendNext();
+    });
+  });
+
   form.addEventListener("submit", (event) => event.preventDefault());
 
   form.addEventListener("input", ({ target }) => {
