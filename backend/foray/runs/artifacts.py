@@ -2,7 +2,7 @@
 
 import mimetypes
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from foray.artifacts import ArtifactStore, new_artifact_path
@@ -40,13 +40,16 @@ def list_artifacts(session: Session, run_id: int) -> list[ArtifactOut]:
 def get_artifact(session: Session, run_id: int, name: str, step: int | None = None) -> Artifact:
     """With no `step`, the latest."""
     get_run(session, run_id)
+    nearness = Artifact.step.desc() if step is None else func.abs(Artifact.step - step)
     found = select(Artifact).where(Artifact.run_id == run_id, Artifact.name == name)
-    if step is not None:
-        found = found.where(Artifact.step == step)
-    artifact = session.scalar(found.order_by(Artifact.step.desc()).limit(1))
+    artifact = session.scalar(found.order_by(nearness).limit(1))
     if artifact is None:
-        where = "" if step is None else f" at step {step}"
-        raise NotFound(f"run {run_id} has no artifact {name!r}{where}")
+        raise NotFound(f"run {run_id} has no artifact {name!r}")
+    if step not in (None, artifact.step):
+        raise NotFound(
+            f"run {run_id} has no artifact {name!r} at step {step}. "
+            f"The nearest is at step {artifact.step}"
+        )
     return artifact
 
 

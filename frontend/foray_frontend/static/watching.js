@@ -86,7 +86,8 @@
     video.src = URL.createObjectURL(await (await fetched(element.dataset.video)).blob());
 
     function show(frame) {
-      slider.value = frame;
+      // After a seek the slider leads, and may have moved on before the frame arrives.
+      slider.value = video.paused ? Math.floor(video.currentTime * values.frames_per_second) : frame;
       element.querySelector("output").value = `${(frame + 1).toLocaleString("en")} of ${values.action.length.toLocaleString("en")}`;
       element.querySelector("[data-score]").textContent = `score so far ${+values.score[frame].toPrecision(6)}`;
       draw(figure, values, frame);

@@ -34,7 +34,9 @@ def test_maps_blank_what_cannot_be_reached(api, services, db):
         "maps": {"value": [[5, None], ["NaN", 3]]},
     }
     assert api.get(f"/runs/{run_id}/maps").json()["step"] == 9
-    assert api.get(f"/runs/{run_id}/maps?step=6").status_code == 404
+    missing = api.get(f"/runs/{run_id}/maps?step=6")
+    assert missing.status_code == 404
+    assert "The nearest is at step 5" in missing.json()["detail"]
     keep(services, run_id, "spectrum", 1, b"not arrays")
     assert "holds no table" in api.get(f"/runs/{run_id}/spectrum").json()["detail"]
 

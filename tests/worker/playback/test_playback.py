@@ -54,6 +54,10 @@ def test_a_loaded_policy_believes_what_the_trained_agent_did(tmp_path):
     assert policy.beliefs(seen).draw.tolist() != loaded.draw.tolist()
     with pytest.raises(InvalidInput, match=r"expected shape \(4,\)"):
         policy.act([1, 2])
+    with pytest.raises(InvalidInput, match=r"at most 0\.5"):
+        policy.act(seen, "cautious", quantile=0.9)
+    with pytest.raises(InvalidInput, match="read into a dict"):
+        load_policy(weights, "run.json")
 
 
 @pytest.mark.parametrize(

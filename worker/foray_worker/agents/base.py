@@ -86,6 +86,8 @@ class Agent(ABC):
 
     device = "cpu"
     """Where the agent computes."""
+    greedy_on_beliefs = False
+    """Whether `exploit` gives the best actions of `beliefs`, so that one call serves for both."""
 
     @abstractmethod
     def act(self, observations: Observations) -> Integers:

@@ -51,6 +51,8 @@ def preferences(beliefs: Beliefs, mode: Mode, quantile: float) -> Floats:
         raise InvalidInput("this agent has no posterior, so it acts by mean", field="mode")
     if mode == "draw":
         return beliefs.draw
+    if not 0 < quantile <= 0.5:
+        raise InvalidInput(f"must be above 0 and at most 0.5, not {quantile}", field="quantile")
     return beliefs.mean + NormalDist().inv_cdf(quantile) * beliefs.deviation
 
 
@@ -58,4 +60,8 @@ def load_policy(
     path: str | PathLike[str], run: BaseModel | Mapping[str, Any], *, seed: int = 0
 ) -> Policy:
     """Load a ``weights`` artifact. `run` is the run from the client or REST, or its run.json."""
+    if not isinstance(run, BaseModel | Mapping):
+        raise InvalidInput(
+            f"expected client.run(ID), or a run.json read into a dict, not {run!r}", field="run"
+        )
     return Policy(parse(RunSpec, dict(run), "run"), safetensors.numpy.load_file(path), seed)

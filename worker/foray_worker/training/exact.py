@@ -85,9 +85,10 @@ class Exact:
             observations[np.arange(len(some)), some] = 1
             if beliefs := self._agent.beliefs(observations, rng):
                 means.append(beliefs.mean)
-                actions.append(beliefs.best_actions(rng))
                 if beliefs.deviation is not None:
                     deviations.append(beliefs.deviation)
+            if beliefs and self._agent.greedy_on_beliefs:
+                actions.append(beliefs.best_actions(rng))
             elif for_actions:
                 actions.append(self._agent.exploit(observations, rng))
 

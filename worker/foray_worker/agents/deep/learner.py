@@ -44,6 +44,8 @@ class DeepAgent(Agent, Generic[P]):
     All randomness comes from one NumPy generator, so a run can move between kinds of device.
     """
 
+    greedy_on_beliefs = True
+
     def __init__(self, params: P, context: Context, outputs: int, heads: int | None = None) -> None:
         torch.set_num_threads(context.threads)
         self.params = params
