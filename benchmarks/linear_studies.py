@@ -39,16 +39,15 @@ RIVER_AGENTS: Mapping[str, Family] = {
     "POMD": (Setting("pomd"), "bonus_scale", (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)),
 }
 
-RANDOM_RATES = 0.03, 0.1, 0.3, 1.0
+RANDOM_RATES = 0.03, 0.1, 0.3
 RANDOM_AGENTS: Mapping[str, Family] = {
     "RLSPO": (
         Setting("rlspo", {"reward_variance": 1e-4}),
         "transition_variance",
-        (0.01, 0.03, 0.1, 0.3),
+        (0.03, 0.1, 0.3),
     ),
-    "OPPO": (Setting("oppo"), "bonus_scale", (0.15, 0.3, 0.6, 1.2)),
+    "OPPO": (Setting("oppo"), "bonus_scale", (0.15, 0.3, 0.6)),
     "OPPO, no bonus": (Setting("oppo"), "bonus_scale", (0.0,)),
-    "POMD": (Setting("pomd"), "bonus_scale", (1e-5, 3e-5, 1e-4, 3e-4)),
 }
 
 REGRET_AGENTS = {
@@ -195,8 +194,10 @@ def river_swim(runs: Runs, figures: Path) -> None:
 
 
 def random_mdps(runs: Runs, figures: Path) -> None:
-    tuning = [Trial("RandomMDP", 100, {"mdp_seed": 100})]
-    fresh = [Trial("RandomMDP", seed, {"mdp_seed": mdp}) for mdp in range(4) for seed in range(5)]
+    tuning = [Trial("RandomMDP", 100, {"mdp_seed": 100}, 300)]
+    fresh = [
+        Trial("RandomMDP", seed, {"mdp_seed": mdp}, 300) for mdp in range(4) for seed in range(5)
+    ]
     best = {
         label: runs.ranked(grid(family, RANDOM_RATES), tuning)[0]
         for label, family in RANDOM_AGENTS.items()
