@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.deep_learning.goals import balances, dives
 from benchmarks.deep_learning.runs import Job, Result, results
+from benchmarks.deep_learning.tuning import BASES
 from foray.catalog.resolve import resolve_run
 
 SWEEPS = "bdqn with sweeps"
@@ -54,10 +55,11 @@ def deep_sea_30() -> Iterable[Job]:
 
 
 def sweeps() -> Iterable[Job]:
-    """Untuned: each task's default preset, with and without sweeps."""
-    for environment, steps in (("MountainCar-v0", 20_000), ("MinAtar/Breakout", 30_000)):
-        yield from jobs("bdqn", "bdqn", environment, 1, steps=steps)
-        yield from jobs(SWEEPS, "bdqn", environment, 1, steps=steps, params={"sweeps": 20})
+    """The same untuned settings, with and without sweeps."""
+    tasks = ("MountainCar-v0", 20_000, {}), ("MinAtar/Breakout", 30_000, BASES["bdqn"])
+    for environment, steps, params in tasks:
+        yield from jobs("bdqn", "bdqn", environment, 1, steps=steps, params=params)
+        yield from jobs(SWEEPS, "bdqn", environment, 1, steps=steps, params=params | {"sweeps": 20})
 
 
 def atari() -> Iterable[Job]:

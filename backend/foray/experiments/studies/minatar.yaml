@@ -14,7 +14,7 @@ sizes:
       seeds: [0]
       steps: 50000
   full:
-    cost: 15M steps. About three hours on one core.
+    cost: 15M steps. About two hours on one core.
     launch:
       <<: *small
       seeds: [0, 1, 2, 3, 4]
