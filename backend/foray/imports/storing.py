@@ -15,7 +15,7 @@ from foray.experiments.tables import Experiment
 from foray.imports.matching import Plan, visible_runs
 from foray.records import Episodes, Phase, Points, RunRecord
 from foray.runs.artifacts import upload
-from foray.runs.points import add_points, drop_points_after
+from foray.runs.points import add_points, drop_points_after, summarise
 from foray.runs.records import get_run, run_columns
 from foray.runs.tables import Artifact, Run
 from foray.services import Services
@@ -187,8 +187,9 @@ def _extend(session: Session, run: Run, plan: Plan) -> None:
         setattr(run, name, columns[name] or getattr(run, name))
     if plan.cut is not None:
         drop_points_after(session, run, plan.cut - 1)
-    # With training episodes, even none, the score is worked out again.
-    add_points(session, run, {"train": Episodes.of([]), **plan.episodes}, plan.metrics)
+    add_points(session, run, plan.episodes, plan.metrics)
+    # The score follows `already_means`, even where no point is new.
+    summarise(session, run)
     run.step, run.elapsed = max(run.step, record.info.step), max(run.elapsed, _elapsed(record))
     run.fingerprint = plan.fingerprint
 

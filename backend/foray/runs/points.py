@@ -27,5 +27,10 @@ def drop_points_after(session: Session, run: Run, step: int) -> None:
     """Remove the episodes and metrics past `step`. With -1, remove all."""
     write.truncate(session, run.id, step)
     run.step = max(min(run.step, step), 0)
-    run.episodes, _, run.score = read.summarise(session, run.id, run.already_means)
+    summarise(session, run)
     run.revision += 1
+
+
+def summarise(session: Session, run: Run) -> None:
+    """Work out the count of episodes and the score from what is stored."""
+    run.episodes, _, run.score = read.summarise(session, run.id, run.already_means)
