@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -12,13 +13,14 @@ from foray.records import RunInfo, RunSpec
 from foray_worker.training.trainer import Trainer
 
 RUNS = {
-    "Pong, quick": resolve_run("bdqn", "Pong", preset="quick", steps=20_000),
-    "MinAtar/Breakout": resolve_run("bdqn", "MinAtar/Breakout", steps=50_000),
-    "CartPole-v1": resolve_run("bdqn", "CartPole-v1", steps=50_000),
-    "RiverSwim": resolve_run("bdqn", "RiverSwim"),
-    "DeepSea": resolve_run("bdqn", "DeepSea"),
-    "DeepSea 20, sweeps": resolve_run(
-        "bdqn", "DeepSea", preset="deep_exploration", environment_params={"size": 20}
+    "Pong, quick": ("Pong", {"preset": "quick", "steps": 20_000}),
+    "MinAtar/Breakout": ("MinAtar/Breakout", {"steps": 50_000}),
+    "CartPole-v1": ("CartPole-v1", {"steps": 50_000}),
+    "RiverSwim": ("RiverSwim", {}),
+    "DeepSea": ("DeepSea", {}),
+    "DeepSea 20, sweeps": (
+        "DeepSea",
+        {"preset": "deep_exploration", "environment_params": {"size": 20}},
     ),
 }
 
@@ -49,7 +51,10 @@ def shares(spec: RunSpec) -> dict[str, float]:
 
 
 def main() -> None:
-    for name, spec in RUNS.items():
-        parts = shares(spec)
+    for name, (environment, options) in RUNS.items():
+        if environment.startswith("MinAtar") and not find_spec("minatar"):
+            print(f"  {name:20}left out, since MinAtar is not installed")
+            continue
+        parts = shares(resolve_run("bdqn", environment, **options))
         each = ", ".join(f"{part} {share:.1%}" for part, share in parts.items())
         print(f"  {name:20}{sum(parts.values()):6.1%}  {each}", flush=True)
