@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import follow
 from tests.support.cluster import Cluster
 from tests.support.dashboard import drawn, lines
 from tests.support.servers import wait_for
@@ -26,7 +27,7 @@ def site(cluster):
 @only_sqlite
 def test_the_form_launches_three_algorithms_and_the_page_compares_them(page, cluster):
     page.goto("/")
-    page.get_by_role("link", name="Launch an experiment").click()
+    follow(page, "Launch an experiment")
     page.get_by_role("button", name="CartPole-v1").click()
     page.get_by_role("button", name="RiverSwim").click()
     page.get_by_role("button", name="Add an agent").click()

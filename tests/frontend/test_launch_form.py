@@ -11,6 +11,7 @@ from foray.experiments.schemas import Launch
 from foray.experiments.studies import studies
 from foray_frontend.pages.launch.draft import Draft
 from foray_frontend.pages.launch.reading import Reading
+from tests.support.browser import follow
 from tests.support.servers import wait_for
 from tests.support.stores import only_sqlite
 
@@ -94,7 +95,7 @@ def test_an_intricate_experiment_is_launched_again_unchanged(plain_page, api):
     first = api.post("/experiments", json=INTRICATE).raise_for_status().json()
     page.goto(f"/experiments/{first['id']}")
     page.get_by_text("More", exact=True).click()
-    page.get_by_role("link", name="Launch again").click()
+    follow(page, "Launch again")
     expect(page.locator("#run-count")).to_have_text("42 runs")
 
     second = submit(page)
@@ -119,7 +120,7 @@ def test_a_run_is_launched_again_unchanged(plain_page, api):
     page = plain_page
     first = api.post("/experiments", json=INTRICATE).raise_for_status().json()
     page.goto(f"/runs/{first['run_ids'][0]}?tab=parameters")
-    page.get_by_role("link", name="Launch again").click()
+    follow(page, "Launch again")
 
     assert runs_of(api, submit(page)) == runs_of(api, first["id"])[:1]
 
@@ -247,7 +248,7 @@ def test_seeds_agents_and_games_are_added_to_an_experiment(plain_page, api):
     def add(count):
         expect(page.locator("#run-count")).to_have_text(f"{count} new runs")
         assert submit(page, "Add runs") == experiment
-        page.get_by_role("link", name="Add runs").click()
+        follow(page, "Add runs")
 
     page.goto(f"/launch?add={experiment}")
     expect(page.get_by_role("button", name="Add runs")).to_be_disabled()

@@ -10,7 +10,7 @@ from foray.access.tokens import create_token
 from foray.cli.application import create_app
 from foray.runs.tables import Run
 from foray_frontend.pages.run.tabs import TABS
-from tests.support.browser import opened, serving
+from tests.support.browser import follow, opened, serving
 from tests.support.data import store_run
 from tests.support.stores import only_sqlite
 
@@ -235,7 +235,7 @@ def test_a_read_only_token_sees_who_it_is_and_cannot_act(chromium, services, db,
         page.goto("/runs/1?tab=parameters")
         expect(page.get_by_role("banner")).to_contain_text("read-only reviewer Sign out")
         expect(page.get_by_role("button", name="Cancel", exact=True)).to_be_disabled()
-        page.get_by_role("link", name="Launch again").click()
+        follow(page, "Launch again")
         page.get_by_label("Seeds").fill("0-1")
         expect(page.locator("#run-count")).to_have_text("2 runs")
         expect(page.get_by_role("button", name="Launch", exact=True)).to_be_disabled()

@@ -87,6 +87,12 @@ def opened(browser, url, **options):
     assert not found, f"the browser reported: {found}"
 
 
+def follow(page, link):
+    """Open a link, and wait for the new page's scripts: its buttons show before those have run."""
+    with page.expect_event("load"):
+        page.get_by_role("link", name=link).click()
+
+
 @pytest.fixture(scope="module")
 def chromium():
     """Playwright holds its thread's event loop, so it is not left open for other modules."""

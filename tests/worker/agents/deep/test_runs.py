@@ -125,12 +125,12 @@ def test_another_runs_weights_are_refused():
 
 @pytest.mark.parametrize("preset", ["paper", "released_code", "quick"])
 def test_bdqn_trains_on_real_pong_and_resumes(preset):
-    params = {"warmup_steps": 16, "batch_size": 2, "features": 8, "log_period": 24}
-    spec = resolve_run("bdqn", "Pong", preset=preset, params={**params, "posterior_period": 24})
+    params = {"warmup_steps": 16, "batch_size": 2, "features": 8, "log_period": 32}
+    spec = resolve_run("bdqn", "Pong", preset=preset, params={**params, "posterior_period": 32})
     log = Log()
-    train(until(spec, 48), log, stored(train(until(spec, 24), log).snapshot()))
-    assert list(log.series("loss")) == [24, 48]
-    assert sum(log.series(f"posterior/count/{action}")[48] for action in range(6)) == 48
+    train(until(spec, 64), log, stored(train(until(spec, 32), log).snapshot()))
+    assert list(log.series("loss")) == [32, 64]
+    assert sum(log.series(f"posterior/count/{action}")[64] for action in range(6)) == 64
 
 
 @pytest.mark.parametrize("device", DEVICES)
