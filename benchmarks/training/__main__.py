@@ -165,7 +165,8 @@ def main() -> None:
         if part == "cartpole":
             race(cartpole(), 1_000, args.rounds, "cpu", args.peers)
         elif part == "pong":
-            rate = race(pong(200), 200, args.rounds, "cpu", args.peers)["DDQN"] * PONG_FLOP_PER_STEP
+            rates = race(pong(1_000), 1_000, args.rounds, "cpu", args.peers)
+            rate = rates["DDQN"] * PONG_FLOP_PER_STEP
             peak = matrix_rate()
             print(f"  DDQN does {rate / peak:.0%} of the core's {peak / 1e9:.0f} GFLOP/s")
         elif part == "gpu":
