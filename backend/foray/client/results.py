@@ -50,7 +50,14 @@ def read_points(content: bytes) -> "DataFrame":
     """The server's CSV of episodes or metrics."""
     import pandas
 
-    return pandas.read_csv(io.BytesIO(content), converters={"name": restore_cell})
+    # Before 3.1, pandas rounds numbers that it parses itself. It also reads a name "NA" as missing.
+    exact = dict.fromkeys(("return", "elapsed", "value"), lambda cell: float(cell or "nan"))
+    return pandas.read_csv(
+        io.BytesIO(content),
+        converters={"name": restore_cell, **exact},
+        keep_default_na=False,
+        na_values={"length": [""]},
+    )
 
 
 _PARTS: dict[Any, dict[str, str]] = {

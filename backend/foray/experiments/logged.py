@@ -191,6 +191,4 @@ def _add(
     episodes = {phase: batch for phase, batch in episodes.items() if len(batch)}
     # A heartbeat leaves the revision alone, so that dashboards' caches stay good.
     if episodes or metrics:
-        add_points(session, run, episodes, metrics)
-    for batch in episodes.values():
-        run.elapsed = float(np.fmax.reduce(batch.elapsed, initial=run.elapsed))
+        run.elapsed = max(run.elapsed, add_points(session, run, episodes, metrics))

@@ -2,25 +2,43 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 from sqlalchemy.orm import Session
 
-from foray.records import Episodes, Phase, Points
+from foray.records import Episodes, Note, Phase, Points
 from foray.runs.tables import Run
 from foray.series import read, write
+from foray.series.packing import ELAPSED, STEP
+from foray.series.queries import RETURN
+
+_HIDDEN_METRIC = Note(
+    code="metric_named_return",
+    message=f"A metric is named {RETURN!r}, which in plots and comparisons means the episodes' "
+    "returns. Its values are kept, and are in the metrics CSV. To compare them, log them as "
+    "episodes or under another name.",
+).model_dump()
 
 
 def add_points(
     session: Session, run: Run, episodes: Mapping[Phase, Episodes], metrics: Mapping[str, Points]
-) -> None:
-    """Safe to repeat."""
+) -> float:
+    """Safe to repeat. Gives the latest clock reading of the episodes' series that grew, or 0."""
+    elapsed = 0.0
     for phase, batch in episodes.items():
+        # Only what was stored counts: an episode that is skipped may claim any step or time.
         end = write.append_episodes(session, run.id, phase, batch)
-        if end and phase == "train":
+        if not end:
+            continue
+        run.step = max(run.step, int(end.points[STEP, -1]))
+        elapsed = float(np.fmax.reduce(end.points[ELAPSED], initial=elapsed))
+        if phase == "train":
             run.episodes, _, run.score = read.summary_at(end, run.already_means)
     write.append_metrics(session, run.id, metrics)
-    batches: list[Episodes | Points] = [*episodes.values(), *metrics.values()]
-    run.step = max([run.step, *(int(batch.step.max()) for batch in batches if len(batch))])
+    run.step = max([run.step, *(int(new.step.max()) for new in metrics.values() if len(new))])
+    if RETURN in metrics and _HIDDEN_METRIC not in run.warnings:
+        run.warnings = [*run.warnings, _HIDDEN_METRIC]
     run.revision += 1
+    return elapsed
 
 
 def drop_points_after(session: Session, run: Run, step: int) -> None:

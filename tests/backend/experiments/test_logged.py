@@ -51,6 +51,25 @@ def test_repeated_requests_store_each_point_once(api):
     assert stored_steps(api, run) == [10, 30]
 
 
+def test_a_skipped_episode_moves_neither_step_nor_clock(api):
+    run = start(api)
+    log(api, run, episodes=episodes(10, elapsed=1)).raise_for_status()
+    again = [*episodes(999_999, elapsed=5_000), *episodes(20, first=1, elapsed=2)]
+    log(api, run, episodes=again).raise_for_status()
+    found = api.get(f"/runs/{run['id']}").json()
+    assert (found["episodes"], found["step"], found["elapsed"]) == (2, 20, 2)
+
+
+def test_a_metric_named_return_is_kept_with_one_warning(api):
+    run = start(api)
+    for step in (10, 20):
+        log(api, run, metrics=[{"name": "return", "step": step, "value": 77.5}]).raise_for_status()
+    found = api.get(f"/runs/{run['id']}").json()
+    assert [note["code"] for note in found["warnings"]] == ["metric_named_return"]
+    export = api.get(f"/experiments/{found['experiment_id']}/export", params={"format": "metrics"})
+    assert export.text.count(",77.5") == 2
+
+
 def test_metrics_that_are_not_finite_come_as_strings_or_bare(api):
     run = start(api)
     values = ['"NaN"', "NaN", '"Infinity"', "-Infinity", "1e-3"]

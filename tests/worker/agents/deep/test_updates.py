@@ -79,9 +79,10 @@ def test_squared_loss_is_halved_and_reduced_as_asked(device, reduction, scale):
 
 
 @pytest.mark.parametrize("normalisation", ["none", "layer", "batch"])
-def test_bfloat16_gives_nearly_the_same_gradient(device, normalisation):
+@pytest.mark.parametrize("facts", [GRID, PICTURE], ids=["grid", "picture"])
+def test_bfloat16_gives_nearly_the_same_gradient(device, facts, normalisation):
     params = {"precision": "bfloat16", "normalisation": normalisation}
-    step = Step(make_agent("ddqn", GRID, device=device, **params))
+    step = Step(make_agent("ddqn", facts, device=device, **params))
     assert 1e-4 < step.error(huber_loss(*step.ddqn_pair())) < 0.15
 
 
