@@ -10,6 +10,7 @@ from time import perf_counter
 from benchmarks.training.ours import Recorder
 from foray.catalog.resolve import resolve_run
 from foray.records import RunInfo, RunSpec
+from foray.records.folder import FolderRecorder
 from foray_worker.training.trainer import Trainer
 
 RUNS = {
@@ -40,7 +41,11 @@ def shares(spec: RunSpec) -> dict[str, float]:
         return call
 
     with TemporaryDirectory() as folder:
-        recorder = Recorder(Path(folder), RunInfo(**dict(spec), label=spec.algorithm))
+        kind = FolderRecorder if find_spec("safetensors") else Recorder
+        recorder = kind(Path(folder), RunInfo(**dict(spec), label=spec.algorithm))
+        # Spectra are written while the agent summarises, and weights are no statistic.
+        plain, counted = recorder.arrays, timed(recorder.arrays)
+        recorder.arrays = lambda name, *rest: (counted if name == "maps" else plain)(name, *rest)
         with closing(Trainer(spec, recorder, device="cpu")) as trainer:
             for name in ("_summarise", "_calibrate", "_report"):
                 setattr(trainer.agent, name, timed(getattr(trainer.agent, name)))
