@@ -6,6 +6,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from foray.records import Episodes, Note, Phase, Points
+from foray.runs.records import warn_once
 from foray.runs.tables import Run
 from foray.series import read, write
 from foray.series.packing import ELAPSED, STEP
@@ -16,7 +17,7 @@ _HIDDEN_METRIC = Note(
     message=f"A metric is named {RETURN!r}, which in plots and comparisons means the episodes' "
     "returns. Its values are kept, and are in the metrics CSV. To compare them, log them as "
     "episodes or under another name.",
-).model_dump()
+)
 
 
 def add_points(
@@ -35,8 +36,8 @@ def add_points(
             run.episodes, _, run.score = read.summary_at(end, run.already_means)
     write.append_metrics(session, run.id, metrics)
     run.step = max([run.step, *(int(new.step.max()) for new in metrics.values() if len(new))])
-    if RETURN in metrics and _HIDDEN_METRIC not in run.warnings:
-        run.warnings = [*run.warnings, _HIDDEN_METRIC]
+    if RETURN in metrics:
+        warn_once(run, _HIDDEN_METRIC)
     run.revision += 1
     return elapsed
 

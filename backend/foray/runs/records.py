@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from foray.catalog.entries import Facts
 from foray.catalog.tasks import canonical_environment, task_facts, task_name
 from foray.errors import NotFound
-from foray.records import RunInfo
+from foray.records import Note, RunInfo
 from foray.runs.schemas import RunChanges
 from foray.runs.tables import Run
 
@@ -41,6 +41,11 @@ def run_columns(info: RunInfo, facts: Facts | None = None) -> dict[str, Any]:
 
 def run_info(run: Run) -> RunInfo:
     return RunInfo.model_validate(run, from_attributes=True)
+
+
+def warn_once(run: Run, note: Note) -> None:
+    if (warning := note.model_dump()) not in run.warnings:
+        run.warnings = [*run.warnings, warning]
 
 
 def edit_run(session: Session, run_id: int, changes: RunChanges) -> Run:

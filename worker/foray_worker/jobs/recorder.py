@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from foray.records import Episodes, Points
 from foray.runs.points import add_points
+from foray.runs.records import warn_once
 from foray.runs.tables import Artifact, Attempt, Run
 from foray_worker.jobs.messages import Report, StoredFile
 
@@ -17,8 +18,7 @@ def record(session: Session, run: Run, attempt: Attempt, report: Report) -> list
         run.device = attempt.device = report.device
         run.versions = report.versions
     for note in report.notes:
-        if note.model_dump() not in run.warnings:
-            run.warnings = [*run.warnings, note.model_dump()]
+        warn_once(run, note)
     if position := report.position:
         run.step = attempt.to_step = position.step
         run.elapsed, run.steps_per_second = position.elapsed, position.steps_per_second
