@@ -1,13 +1,13 @@
-"""Alembic's entry point. `foray.migrate` hands it a connection; the command line reads settings."""
+"""Alembic's entry point. Foray hands it a connection; the command line reads settings."""
 
 from typing import Any, Literal
 
 from alembic import context
 from sqlalchemy import Connection
 
-from foray.db import Database, Json, Moment
+from foray.infra.db import Database, Json, Moment
+from foray.server.tables import metadata
 from foray.settings import load_settings
-from foray.tables import metadata
 
 
 def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:

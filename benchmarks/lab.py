@@ -18,9 +18,9 @@ from sqlalchemy import func, insert, select, text
 from benchmarks.serving import Server, Stopwatch, databases, foray, machine
 from foray.catalog.references import BDQN_PAPER
 from foray.catalog.resolve import resolve_run
-from foray.db import Database
 from foray.experiments.records import open_experiment
-from foray.migrate import migrate
+from foray.infra.db import Database
+from foray.infra.migrate import migrate
 from foray.records import Episodes, RunInfo
 from foray.runs.points import add_points
 from foray.runs.records import run_columns

@@ -21,12 +21,12 @@ import psutil
 from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
-import foray.tables  # noqa: F401
-from foray.queue import Broker
+import foray.server.tables  # noqa: F401
+from foray.infra.broker import Broker
+from foray.infra.resources import Services
 from foray.runs import lifecycle
 from foray.runs.records import get_run
 from foray.runs.tables import UNFINISHED, Attempt, Run, Worker
-from foray.services import Services
 from foray.settings import Settings
 from tests.support.cluster import Cluster, descendants, kill_tree
 from tests.support.lab import is_gone, results, send

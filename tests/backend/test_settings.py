@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from foray.db import Database
 from foray.errors import InvalidInput, Unavailable
-from foray.migrate import migrate
+from foray.infra.db import Database
+from foray.infra.migrate import migrate
 from foray.runs.artifacts import upload
 from foray.settings import Settings, load_settings
 from tests.support.data import store_run

@@ -12,9 +12,9 @@ import psutil
 import pytest
 from sqlalchemy import func, select
 
-from foray.queue import Broker
+from foray.infra.broker import Broker
+from foray.server.tables import metadata
 from foray.settings import Settings
-from foray.tables import metadata
 from tests.support.cluster import descendants, kill_tree
 from tests.support.lab import STEPS, Lab, is_gone, pause, results, send
 from tests.support.servers import wait_for

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
-from foray.artifacts import ArtifactStore
+from foray.infra.artifacts import ArtifactStore
 from foray.settings import Settings
 from tests.support.cluster import kill_tree
 from tests.support.lab import Lab

@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 from sqlalchemy import select
 
+from foray.infra.resources import Services
 from foray.runs.tables import Artifact
 from foray.series.tables import episodes, metrics
-from foray.services import Services
 from tests.support.cluster import ENDED, Cluster, descendants, kill_tree
 from tests.support.servers import wait_for
 

@@ -7,8 +7,8 @@ from sqlalchemy import update
 
 from foray.experiments.launching import launch
 from foray.experiments.schemas import Launch
-from foray.runs import leases, workers
 from foray.runs.tables import Run, Worker
+from foray.scheduling import leases, workers
 
 GB = 10**9
 

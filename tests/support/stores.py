@@ -4,8 +4,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from foray.cli.application import create_app
-from foray.migrate import migrate
-from foray.services import Services
+from foray.infra.migrate import migrate
+from foray.infra.resources import Services
 from foray.settings import Settings
 
 only_sqlite = pytest.mark.parametrize("backend", ["sqlite"])

@@ -6,7 +6,7 @@ from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foray.errors import TooLarge
-from foray.http_errors import error_response
+from foray.http.error_responses import error_response
 
 MAX_BODY_BYTES = 16 * 2**20
 

@@ -2,8 +2,8 @@
 
 from foray.access.policy import needs_tokens
 from foray.access.tokens import create_token, list_tokens
-from foray.db import take_turn
-from foray.services import Services
+from foray.infra.db import take_turn
+from foray.infra.resources import Services
 
 
 def sign_in_link(services: Services, host: str, url: str) -> str | None:

@@ -15,8 +15,8 @@ from foray.access.policy import is_loopback, needs_tokens
 from foray.access.tables import Token
 from foray.access.tokens import find_token
 from foray.errors import ForayError, Forbidden, Unauthorized
-from foray.http_errors import database_down, error_response
-from foray.services import Services
+from foray.http.error_responses import database_down, error_response
+from foray.infra.resources import Services
 
 COOKIE = "foray_token"
 SIGN_IN = "/sign-in"

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from foray.db import NEVER_REUSE_IDS, Base, Key
+from foray.infra.db import NEVER_REUSE_IDS, Base, Key
 
 
 class Token(Base):

@@ -8,9 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foray.access.tables import Token
-from foray.db import now, take_turn
 from foray.errors import Conflict, NotFound, unknown
-from foray.schemas import Name, Request
+from foray.http.schemas import Name, Request
+from foray.infra.db import now, take_turn
 from foray.validation import parse
 
 _LIVE = Token.revoked_at.is_(None)

@@ -11,8 +11,8 @@ from foray.catalog.descriptions import (
     describe_algorithms,
     describe_environments,
 )
-from foray.paging import page_of
-from foray.schemas import Page, Paging
+from foray.http.paging import page_of
+from foray.http.schemas import Page, Paging
 
 router = APIRouter(tags=["catalogue"])
 

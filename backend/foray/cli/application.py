@@ -4,9 +4,9 @@ from fastapi import FastAPI
 
 from foray.access.body_limit import MAX_BODY_BYTES, BodyLimit
 from foray.access.guard import Guard
-from foray.api import create_api
 from foray.imports.limits import MAX_UPLOAD_BYTES
-from foray.services import Services
+from foray.infra.resources import Services
+from foray.server.api import create_api
 from foray_frontend.app import mount
 from foray_frontend.pages import sign_in
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from sqlalchemy.exc import DBAPIError
 
-from foray.runs import leases, workers
+from foray.infra.resources import Services
 from foray.runs.tables import Run
-from foray.services import Services
+from foray.scheduling import leases, workers
 from foray_worker.jobs.machine import count_cores, describe_exit, find_gpus
 
 logger = logging.getLogger(__name__)

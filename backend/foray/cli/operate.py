@@ -50,7 +50,7 @@ def worker(
 ) -> None:
     """Train queued runs. Ctrl-C or SIGTERM checkpoints them and puts them back in the queue."""
     from foray.cli.signals import stop_requests
-    from foray.logs import configure_logging
+    from foray.infra.logs import configure_logging
     from foray.settings import load_settings
 
     with stop_requests(attached) as stop:
@@ -64,8 +64,8 @@ def worker(
 @commands.command()
 def migrate() -> None:
     """Bring the database to this version's schema."""
-    from foray.db import Database
-    from foray.migrate import migrate
+    from foray.infra.db import Database
+    from foray.infra.migrate import migrate
     from foray.settings import load_settings
 
     with closing(Database(load_settings().database_url)) as db:

@@ -14,13 +14,13 @@ from foray.access.first_token import sign_in_link
 from foray.cli.application import create_app
 from foray.cli.local_workers import LocalWorkers
 from foray.cli.signals import stop_requests
-from foray.dispatcher import Dispatcher
 from foray.errors import Unavailable
 from foray.experiments.launching import launch_demo
-from foray.logs import configure_logging
-from foray.migrate import migrate
-from foray.queue import check_broker
-from foray.services import Services
+from foray.infra.broker import check_broker
+from foray.infra.logs import configure_logging
+from foray.infra.migrate import migrate
+from foray.infra.resources import Services
+from foray.server.dispatcher import Dispatcher
 from foray.settings import load_settings
 
 logger = logging.getLogger(__name__)

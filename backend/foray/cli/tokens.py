@@ -19,8 +19,8 @@ Holder = Annotated[str, typer.Argument(help="Who holds the token. Runs record th
 
 @contextmanager
 def _session() -> Iterator["Session"]:
-    from foray.db import Database
-    from foray.migrate import migrate
+    from foray.infra.db import Database
+    from foray.infra.migrate import migrate
     from foray.settings import load_settings
 
     db = Database(load_settings().database_url)

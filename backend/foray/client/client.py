@@ -20,11 +20,11 @@ from foray.client.results import Comparison, Curves, Runs, read_points
 from foray.client.uploads import gather
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery
 from foray.errors import InvalidInput, NotFound, Unavailable, unknown
-from foray.experiments.logged_schemas import Ending, Opening
 from foray.experiments.schemas import ExperimentOut, Launched, Study
 from foray.imports.schemas import Imported, Overrides
 from foray.records import Phase
 from foray.runs.schemas import ArtifactOut, RunFilter, RunOut
+from foray.tracking.schemas import Ending, Opening
 from foray.validation import parse
 from foray.version import __version__
 

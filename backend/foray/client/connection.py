@@ -12,7 +12,7 @@ import httpx
 from pydantic_core import to_jsonable_python
 
 from foray.errors import ForayError, InvalidInput, Problem, Unavailable
-from foray.schemas import ErrorOut
+from foray.http.schemas import ErrorOut
 from foray.version import __version__
 
 DEFAULT_URL = "http://127.0.0.1:8000"

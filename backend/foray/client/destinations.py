@@ -10,9 +10,9 @@ from typing import Protocol
 
 from foray.client.backlog import folder_name, read_point, record
 from foray.client.connection import Connection
-from foray.experiments.logged_schemas import Opened, Opening, Position
 from foray.records import Episode, Metric, Phase, RunInfo
 from foray.records.folder import FolderRecorder
+from foray.tracking.schemas import Opened, Opening, Position
 
 
 @dataclass

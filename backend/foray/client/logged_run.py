@@ -23,9 +23,9 @@ from foray.client.connection import Connection
 from foray.client.courier import Courier
 from foray.client.destinations import Folder, Server, Standing
 from foray.errors import ForayError, InvalidInput, unknown
-from foray.experiments.logged_schemas import MAX_RETURN, Ending, MetricName, Opening
+from foray.http.schemas import MAX_NAME_LENGTH, MAX_NOTES_LENGTH, MAX_STEP
 from foray.records import Episode, Metric, Phase, RunInfo
-from foray.schemas import MAX_NAME_LENGTH, MAX_NOTES_LENGTH, MAX_STEP
+from foray.tracking.schemas import MAX_RETURN, Ending, MetricName, Opening
 
 if TYPE_CHECKING:
     from gymnasium import Env

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from foray.analysis import Band
+from foray.http.schemas import Name, Phrase
 from foray.records import Phase
 from foray.runs.schemas import RunFilter
-from foray.schemas import Name, Phrase
 from foray.series.queries import RETURN, Range, Window
 
 Axis = Literal["steps", "frames", "episodes", "time"]

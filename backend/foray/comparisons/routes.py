@@ -17,9 +17,9 @@ from foray.comparisons.queries import (
     Selection,
     TableQuery,
 )
-from foray.db import Database
+from foray.http.dependencies import DatabaseDep, unless_unchanged
+from foray.infra.db import Database
 from foray.runs.search import revision_of
-from foray.web import DatabaseDep, unless_unchanged
 
 router = APIRouter(tags=["comparisons"])
 

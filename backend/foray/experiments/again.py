@@ -12,8 +12,8 @@ from foray.experiments.planning import Cell, plan_settings
 from foray.experiments.records import get_experiment
 from foray.experiments.schemas import Addition, EnvironmentRequest, Launch
 from foray.experiments.tables import LaunchRecord
-from foray.runs.placement import default_queue
 from foray.runs.records import get_run
+from foray.scheduling.placement import default_queue
 
 
 def repeat_run(session: Session, run_id: int) -> Launch:

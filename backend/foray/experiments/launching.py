@@ -6,7 +6,6 @@ from typing import Any
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from foray.db import take_turn
 from foray.errors import Conflict, InvalidInput, Problem
 from foray.experiments.additions import plan_addition, stored_cells
 from foray.experiments.planning import Cell, check_size, count_first, plan_cells, plan_settings
@@ -14,10 +13,11 @@ from foray.experiments.records import get_experiment
 from foray.experiments.schemas import Addition, Launch, Launched, PlannedGroup
 from foray.experiments.studies import QUICK_START, write_out
 from foray.experiments.tables import Experiment, LaunchRecord
+from foray.http.schemas import MAX_NAME_LENGTH
+from foray.infra.db import take_turn
 from foray.records import Note, RunInfo
 from foray.runs.records import run_columns
 from foray.runs.tables import Run
-from foray.schemas import MAX_NAME_LENGTH
 
 DEMO_PRIORITY = -1
 

@@ -20,9 +20,9 @@ from foray.experiments.schemas import (
     AgentRequest,
     EnvironmentRequest,
 )
+from foray.http.schemas import MAX_NAME_LENGTH
 from foray.records import Budget
-from foray.runs.placement import default_queue
-from foray.schemas import MAX_NAME_LENGTH
+from foray.scheduling.placement import default_queue
 
 _MOST_PROBLEMS = 10
 

@@ -5,12 +5,12 @@ from datetime import timedelta
 
 from sqlalchemy import delete, exists, or_, select, update
 
-from foray.artifacts import run_folder
-from foray.db import now
 from foray.experiments.tables import Experiment
+from foray.infra.artifacts import run_folder
+from foray.infra.db import now
+from foray.infra.resources import Services
 from foray.runs.tables import Artifact, Run
 from foray.series.write import purge_some
-from foray.services import Services
 
 ABANDONED_AFTER = timedelta(hours=6)
 """What an import has kept hidden for so long was left by a crash."""

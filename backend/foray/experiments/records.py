@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from sqlalchemy import case, or_, select, update
 from sqlalchemy.orm import Session
 
-from foray.db import take_turn
 from foray.errors import Conflict, InvalidInput, NotFound, unknown
 from foray.experiments.progress import describe
 from foray.experiments.schemas import (
@@ -16,11 +15,12 @@ from foray.experiments.schemas import (
     Resumption,
 )
 from foray.experiments.tables import Experiment
-from foray.paging import decode_position, encode_cursor
+from foray.http.paging import decode_position, encode_cursor
+from foray.http.schemas import Page
+from foray.infra.db import take_turn
 from foray.records import Budget
 from foray.runs import lifecycle
 from foray.runs.tables import Run
-from foray.schemas import Page
 
 
 def get_experiment(session: Session, experiment_id: int, *, lock: bool = False) -> Experiment:

@@ -17,9 +17,9 @@ from foray.experiments.schemas import (
     Study,
 )
 from foray.experiments.studies import studies
-from foray.paging import page_of
-from foray.schemas import Id, Name, Page
-from foray.web import CallerDep, DatabaseDep, PagingDep
+from foray.http.dependencies import CallerDep, DatabaseDep, PagingDep
+from foray.http.paging import page_of
+from foray.http.schemas import Id, Name, Page
 
 router = APIRouter(tags=["experiments"])
 

@@ -5,9 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
-from foray.records import Budget, Note, Status
-from foray.runs.schemas import BudgetRequest
-from foray.schemas import (
+from foray.http.schemas import (
     QUEUE_PATTERN,
     Name,
     Notes,
@@ -18,6 +16,8 @@ from foray.schemas import (
     Seed,
     Tags,
 )
+from foray.records import Budget, Note, Status
+from foray.runs.schemas import BudgetRequest
 
 MAX_RUNS_PER_LAUNCH = 10_000
 

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
 
-from foray.db import NEVER_REUSE_IDS, Base, Key
+from foray.infra.db import NEVER_REUSE_IDS, Base, Key
 
 
 class Experiment(Base):

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
+from foray.http.schemas import Name, Notes, Phrase, Tags
 from foray.runs.tables import Run
-from foray.schemas import Name, Notes, Phrase, Tags
 
 ARCHIVE_FORMAT = "foray-experiment"
 ARCHIVE_VERSION = 1

@@ -9,9 +9,9 @@ from fastapi.responses import StreamingResponse
 from foray.experiments.records import get_experiment
 from foray.exports.archive import Manifest
 from foray.exports.writing import stream_archive, stream_csv
-from foray.schemas import Id
+from foray.http.dependencies import ServicesDep, download_headers
+from foray.http.schemas import Id
 from foray.version import __version__
-from foray.web import ServicesDep, download_headers
 
 router = APIRouter(tags=["exports"])
 

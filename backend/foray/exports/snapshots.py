@@ -7,7 +7,7 @@ from typing import get_args
 
 from sqlalchemy import select
 
-from foray.db import Database
+from foray.infra.db import Database
 from foray.records import Episodes, Phase, Points
 from foray.records.folder import protect_cell
 from foray.runs.tables import Artifact, Run

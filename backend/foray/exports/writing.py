@@ -12,14 +12,14 @@ from pathlib import PurePosixPath
 from typing import IO, Literal, cast
 from urllib.parse import quote
 
-from foray.artifacts import ArtifactStore
-from foray.db import Database
 from foray.exports.archive import MANIFEST_NAME, Manifest, export_key
 from foray.exports.snapshots import Row, Snapshot, snapshots
+from foray.infra.artifacts import ArtifactStore
+from foray.infra.db import Database
+from foray.infra.resources import Services
 from foray.records import Note
 from foray.records.folder import EPISODE_COLUMNS, METRIC_COLUMNS, describe, protect_cell
 from foray.runs.records import run_info
-from foray.services import Services
 
 _RUN_COLUMNS = ("run_id", "label", "algorithm", "task", "seed")
 _CHUNK_ROWS = 20_000

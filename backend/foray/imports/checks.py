@@ -6,10 +6,10 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, Field
 
 from foray.errors import InvalidInput
+from foray.http.schemas import Count, Name, Notes, ParamValues, Phrase, Seed, Step, Tags
 from foray.imports.uploads import File
 from foray.records import RunInfo
 from foray.runs.schemas import BudgetRequest
-from foray.schemas import Count, Name, Notes, ParamValues, Phrase, Seed, Step, Tags
 from foray.validation import parse
 
 M = TypeVar("M", bound=BaseModel)

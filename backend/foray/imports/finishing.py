@@ -9,6 +9,7 @@ import numpy as np
 
 from foray.catalog.registry import find_environment
 from foray.errors import InvalidInput, Problem
+from foray.http.schemas import MAX_STEP
 from foray.imports import limits
 from foray.imports.checks import checked_info, checked_name
 from foray.imports.drafts import Draft, Found, Series, counted, warning
@@ -16,7 +17,6 @@ from foray.imports.paths import Hints, algorithm_in, known_environment, read_pat
 from foray.imports.schemas import Overrides
 from foray.imports.uploads import check_limit
 from foray.records import Episodes, Floats, Integers, Points, RunRecord
-from foray.schemas import MAX_STEP
 
 
 def run_key(*parts: object) -> str:

@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 
 from foray.catalog.registry import algorithms, find_environment
+from foray.http.schemas import MAX_SEED
 from foray.imports.columns import FILLER_WORDS
 from foray.records import Phase
-from foray.schemas import MAX_SEED
 
 _ALGORITHMS = frozenset(
     re.split(

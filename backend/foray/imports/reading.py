@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from foray.errors import InvalidInput, Problem
 from foray.exports.archive import Manifest
+from foray.http.schemas import MAX_NAME_LENGTH
 from foray.imports import limits
 from foray.imports.drafts import Draft, Found, Reading
 from foray.imports.finishing import finish
@@ -16,7 +17,6 @@ from foray.imports.readers import arrays, dopamine, folders, sb3, table, tensorb
 from foray.imports.schemas import Format, Overrides, Skipped
 from foray.imports.uploads import File, check_limit
 from foray.records import Episodes, Note, Points
-from foray.schemas import MAX_NAME_LENGTH
 
 _Job = Callable[[], Iterable[Draft | Found]]
 _Origins = dict[tuple[str, str | None], dict[tuple[str, ...], File]]

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.datastructures import FormData, UploadFile
 
 from foray.errors import InvalidInput
+from foray.http.dependencies import CallerDep, ServicesDep
 from foray.imports import limits
 from foray.imports.schemas import Imported, Overrides
 from foray.imports.service import import_files
 from foray.imports.uploads import Upload
 from foray.validation import parse
-from foray.web import CallerDep, ServicesDep
 
 router = APIRouter(tags=["imports"])
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from foray.http.schemas import FieldError, Name, Request, Seed
 from foray.records import Note, Phase, Status
-from foray.schemas import FieldError, Name, Request, Seed
 
 Format = Literal["dopamine", "sb3", "tensorboard", "table", "numpy", "foray"]
 Unit = Literal["steps", "frames"]

@@ -10,6 +10,7 @@ from foray.catalog.tasks import canonical_environment, task_name
 from foray.errors import InvalidInput, Problem
 from foray.experiments.records import find_experiment
 from foray.experiments.tables import Experiment
+from foray.http.schemas import MAX_NAME_LENGTH, FieldError
 from foray.imports import limits
 from foray.imports.drafts import counted
 from foray.imports.matching import Plan, plan_import, visible_runs
@@ -17,10 +18,9 @@ from foray.imports.reading import Contents, read_files
 from foray.imports.schemas import Imported, ImportedRun, Overrides
 from foray.imports.storing import Storing
 from foray.imports.uploads import Upload, check_limit, gather, relative
+from foray.infra.resources import Services
 from foray.records import Note
 from foray.runs.tables import UNFINISHED, Run
-from foray.schemas import MAX_NAME_LENGTH, FieldError
-from foray.services import Services
 
 _FILES_SHOWN = 5
 _MOST_NOTES = 100

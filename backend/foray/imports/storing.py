@@ -7,18 +7,18 @@ from itertools import islice
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from foray.db import take_turn
 from foray.errors import Conflict
-from foray.experiments import logged
 from foray.experiments.records import find_experiment, get_experiment
 from foray.experiments.tables import Experiment
 from foray.imports.matching import Plan, visible_runs
+from foray.infra.db import take_turn
+from foray.infra.resources import Services
 from foray.records import Episodes, Phase, Points, RunRecord
 from foray.runs.artifacts import upload
 from foray.runs.points import add_points, drop_points_after, summarise
 from foray.runs.records import get_run, run_columns
 from foray.runs.tables import Artifact, Run
-from foray.services import Services
+from foray.tracking import service as tracking
 
 _BATCH_POINTS = 20_000
 _BATCH_RUNS = 20
@@ -177,7 +177,7 @@ def _extend(session: Session, run: Run, plan: Plan) -> None:
     """What people may have edited, such as the label and the notes, stays."""
     record = plan.found.record
     if run.source == "logged":
-        logged.complete(session, run, record)
+        tracking.complete(session, run, record)
         return
     columns = run_columns(record.info)
     older = plan.cut is None and record.info.step < run.step

@@ -7,10 +7,10 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from foray.errors import Conflict
+from foray.infra.resources import Services
 from foray.inspection.schemas import Maps, Spectrum
 from foray.records import Floats
 from foray.runs.artifacts import get_artifact, list_artifacts, read_artifact
-from foray.services import Services
 
 
 class _Stored(NamedTuple):

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from foray.catalog import registry
 from foray.catalog.algorithms.deep_params import DeepParams
-from foray.db import now
 from foray.errors import Conflict, InvalidInput, NotFound
+from foray.infra.db import now
 from foray.inspection.schemas import PlayRequest
 from foray.inspection.tables import Play
 from foray.runs.records import get_run

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter
 
+from foray.http.dependencies import DatabaseDep, PagingDep, ServicesDep
+from foray.http.paging import page_of
+from foray.http.schemas import Id, Page, Step
 from foray.inspection import arrays, plays
 from foray.inspection.schemas import Maps, PlayOut, PlayRequest, Spectrum
-from foray.paging import page_of
-from foray.schemas import Id, Page, Step
-from foray.web import DatabaseDep, PagingDep, ServicesDep
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["posterior"])
 

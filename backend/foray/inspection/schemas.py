@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from foray.schemas import Number, Request, Seed
+from foray.http.schemas import Number, Request, Seed
 
 Mode = Literal["draw", "mean", "cautious"]
 PlayStatus = Literal["queued", "running", "succeeded", "failed"]

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from sqlalchemy import ForeignKey, Text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from foray.db import NEVER_REUSE_IDS, Base, Key
+from foray.infra.db import NEVER_REUSE_IDS, Base, Key
 from foray.inspection.schemas import Mode, PlayStatus
 
 

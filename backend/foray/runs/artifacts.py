@@ -5,8 +5,8 @@ import mimetypes
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from foray.artifacts import ArtifactStore, new_artifact_path
 from foray.errors import NotFound, Unavailable
+from foray.infra.artifacts import ArtifactStore, new_artifact_path
 from foray.runs.records import get_run
 from foray.runs.schemas import ArtifactOut
 from foray.runs.tables import Artifact

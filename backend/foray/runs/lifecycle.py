@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy.orm import Session
 
 from foray.catalog.resolve import resolve_agent, resolve_task
-from foray.db import now
 from foray.errors import Conflict
+from foray.infra.db import now
 from foray.records import Budget
 from foray.runs.tables import UNFINISHED, Run
 

@@ -12,17 +12,17 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from foray.db import Database
-from foray.paging import decode_position, encode_cursor, page_of
+from foray.http.dependencies import DatabaseDep, download_headers, unless_unchanged
+from foray.http.paging import decode_position, encode_cursor, page_of
+from foray.http.schemas import Count, Id, Number, Page, Paging, Phrase, json_number
+from foray.infra.db import Database
 from foray.records import Episodes, Phase, Points
 from foray.records.folder import METRIC_COLUMNS, protect_cell
 from foray.runs import plots
 from foray.runs.records import get_run
 from foray.runs.tables import Run
-from foray.schemas import Count, Id, Number, Page, Paging, Phrase, json_number
 from foray.series import read
 from foray.series.queries import SeriesQuery
-from foray.web import DatabaseDep, download_headers, unless_unchanged
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["runs"])
 

@@ -5,12 +5,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from foray.paging import page_of
+from foray.http.dependencies import (
+    DatabaseDep,
+    PagingDep,
+    ServicesDep,
+    download_headers,
+    unless_unchanged,
+)
+from foray.http.paging import page_of
+from foray.http.schemas import Id, Name, Page, Step
 from foray.runs import artifacts, lifecycle, search
 from foray.runs.records import edit_run, get_run
 from foray.runs.schemas import ArtifactOut, BudgetRequest, RunChanges, RunOut, RunQuery
-from foray.schemas import Id, Name, Page, Step
-from foray.web import DatabaseDep, PagingDep, ServicesDep, download_headers, unless_unchanged
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 

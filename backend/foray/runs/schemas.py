@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from foray.http.schemas import Count, Id, Name, Notes, Paging, Phrase, Request, Seed, Tags
 from foray.records import Budget, Note, Source, Status
-from foray.schemas import Count, Id, Name, Notes, Paging, Phrase, Request, Seed, Tags
 
 Outcome = Literal["succeeded", "failed", "cancelled", "stopped", "preempted", "crashed", "lost"]
 """How an attempt ended. After one of the last four, the run returns to the queue."""

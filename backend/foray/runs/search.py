@@ -26,12 +26,12 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 
 from foray.catalog.tasks import canonical_environment
-from foray.db import on_postgres
 from foray.errors import InvalidInput, unknown
-from foray.paging import decode_cursor, encode_cursor
+from foray.http.paging import decode_cursor, encode_cursor
+from foray.http.schemas import Id, Page, Phrase
+from foray.infra.db import on_postgres
 from foray.runs.schemas import RunFilter, RunOut, RunQuery
 from foray.runs.tables import Run
-from foray.schemas import Id, Page, Phrase
 
 Condition = ColumnElement[bool]
 

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from foray.http.schemas import Name
 from foray.records import Phase
-from foray.schemas import Name
 
 RETURN = "return"
 Window = Annotated[int, Field(ge=1, le=100_000)]

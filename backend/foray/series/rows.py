@@ -6,7 +6,7 @@ import numpy as np
 import orjson
 from sqlalchemy.orm import Session
 
-from foray.db import on_postgres
+from foray.infra.db import on_postgres
 from foray.records import Episodes, Floats, Integers, Phase, Points
 
 _ROWS_PER_STATEMENT = 250

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, LargeBinary, Table, Text, UniqueConstraint
 
-from foray.db import Base, Key
+from foray.infra.db import Base, Key
 
 episodes = Table(
     "episodes",

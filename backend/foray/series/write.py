@@ -8,8 +8,8 @@ from sqlalchemy import bindparam, delete, insert, select, text, tuple_, update
 from sqlalchemy.orm import Session
 
 from foray.errors import InvalidInput
+from foray.http.schemas import MAX_STEP
 from foray.records import Episodes, Floats, Integers, Phase, Points
-from foray.schemas import MAX_STEP
 from foray.series import rows, tables
 from foray.series.heads import Head, Span, Tail, fetch, find_tails, find_tails_past
 from foray.series.packing import (

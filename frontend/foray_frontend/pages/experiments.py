@@ -6,16 +6,16 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from foray.db import Database
 from foray.experiments import records
 from foray.experiments.schemas import ExperimentChanges, ExperimentQuery, Resumption
 from foray.experiments.studies import studies
+from foray.http.dependencies import DatabaseDep
+from foray.http.schemas import Id, Phrase
+from foray.infra.db import Database
 from foray.runs.schemas import RunQuery
 from foray.runs.search import search_runs
 from foray.runs.tables import UNFINISHED, Run
-from foray.schemas import Id, Phrase
 from foray.validation import parse
-from foray.web import DatabaseDep
 from foray_frontend.figures.palette import agent_colours
 from foray_frontend.formats import plural
 from foray_frontend.forms import AboutDep, BudgetDep, Text

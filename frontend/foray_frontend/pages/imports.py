@@ -8,11 +8,11 @@ from fastapi import APIRouter, Request, Response
 from foray.errors import InvalidInput, Problem, TooLarge
 from foray.experiments.records import list_experiments
 from foray.experiments.schemas import ExperimentQuery
+from foray.http.dependencies import CallerDep, DatabaseDep, ServicesDep
 from foray.imports import limits
 from foray.imports.routes import FormDep, read_form
 from foray.imports.schemas import Imported, ImportedRun, Overrides
 from foray.imports.service import import_files
-from foray.web import CallerDep, DatabaseDep, ServicesDep
 from foray_frontend.formats import plural
 from foray_frontend.rendering import redirect, render
 

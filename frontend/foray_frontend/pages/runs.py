@@ -8,12 +8,12 @@ from sqlalchemy.orm import Session
 
 from foray.errors import InvalidInput
 from foray.experiments.tables import Experiment
+from foray.http.dependencies import DatabaseDep
+from foray.http.schemas import Phrase
 from foray.records import Status
 from foray.runs import search
 from foray.runs.schemas import RunFilter, RunQuery
 from foray.runs.tables import UNFINISHED, Run
-from foray.schemas import Phrase
-from foray.web import DatabaseDep
 from foray_frontend import typed
 from foray_frontend.figures.palette import agent_colours
 from foray_frontend.rendering import link, render

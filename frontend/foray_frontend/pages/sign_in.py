@@ -7,8 +7,8 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from foray.access.guard import COOKIE, SIGN_IN
 from foray.access.tokens import find_token
-from foray.services import Services
-from foray.web import ServicesDep
+from foray.http.dependencies import ServicesDep
+from foray.infra.resources import Services
 from foray_frontend.rendering import redirect, render
 
 router = APIRouter()

@@ -10,8 +10,8 @@ from foray.experiments import launching
 from foray.experiments.schemas import Launch, Launched
 from foray.experiments.studies import studies
 from foray.experiments.tables import Experiment
-from foray.schemas import Name
-from foray.web import CallerDep, DatabaseDep
+from foray.http.dependencies import CallerDep, DatabaseDep
+from foray.http.schemas import Name
 from foray_frontend.formats import plural
 from foray_frontend.rendering import link, redirect, render
 

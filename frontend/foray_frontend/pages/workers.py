@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
+from foray.http.dependencies import DatabaseDep
 from foray.runs.schemas import RunQuery
 from foray.runs.search import count_runs, search_runs
-from foray.runs.workers import list_workers
-from foray.web import DatabaseDep
+from foray.scheduling.workers import list_workers
 from foray_frontend.figures.palette import agent_colours
 from foray_frontend.rendering import render
 

@@ -9,8 +9,8 @@ from foray.access.first_token import sign_in_link
 from foray.access.policy import needs_tokens
 from foray.access.tokens import create_token, revoke_token
 from foray.cli.application import create_app
+from foray.server.tables import metadata
 from foray.settings import Settings
-from foray.tables import metadata
 from tests.support.stores import only_sqlite
 
 LAUNCH = {"agents": ["random"], "environments": ["RiverSwim"]}

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import text
 
-from foray.db import Database
+from foray.infra.db import Database
 from tests.support.servers import wait_for
 from tests.support.stores import only_sqlite
 

@@ -8,10 +8,11 @@ import pytest
 from fastapi.testclient import TestClient
 
 from foray.cli.application import create_app
-from foray.migrate import migrate
+from foray.infra.migrate import migrate
+from foray.infra.resources import Services
 from foray.records import Budget
-from foray.runs import artifacts, dispatch
-from foray.services import Services
+from foray.runs import artifacts
+from foray.scheduling import dispatch
 from foray.settings import Settings
 from tests.support.data import store_run
 from tests.support.queueing import add_worker

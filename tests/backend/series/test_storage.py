@@ -7,8 +7,8 @@ from sqlalchemy import event, func, select, text
 
 from foray.analysis.curves import Polyline
 from foray.errors import InvalidInput
+from foray.http.schemas import MAX_STEP
 from foray.records import Episodes, Points
-from foray.schemas import MAX_STEP
 from foray.series import read, tables, write
 from foray.series.heads import find_heads
 from foray.series.measure import Probe, Target, View, first_steps_reaching, measure, outlines

@@ -2,10 +2,10 @@
 
 import pytest
 
-from foray.artifacts import ArtifactStore
 from foray.catalog.resolve import resolve_run
-from foray.runs import leases
+from foray.infra.artifacts import ArtifactStore
 from foray.runs.tables import Attempt
+from foray.scheduling import leases
 from foray_worker.jobs import training
 from foray_worker.jobs.messages import Assignment, Position, Report, StoredFile
 from foray_worker.jobs.recorder import record

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from foray.artifacts import ArtifactStore
 from foray.catalog.registry import algorithms
+from foray.infra.artifacts import ArtifactStore
 from foray_worker.agents.base import Snapshot
 from foray_worker.training.checkpoints import Checkpoints, UnreadableCheckpoint, load
 from foray_worker.training.trainer import Trainer

@@ -15,13 +15,13 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from foray.errors import NotFound
+from foray.infra.resources import Services
 from foray.inspection import plays
 from foray.inspection.schemas import PlayRequest
 from foray.inspection.tables import Play
 from foray.runs.artifacts import upload
-from foray.runs.attempts import storable
 from foray.runs.records import get_run
-from foray.services import Services
+from foray.scheduling.attempts import storable
 from foray_worker.jobs.child import Child, ChildDied
 from foray_worker.jobs.play_child import VALUES, VIDEO, WEIGHTS, PlayJob, PlayReport
 from foray_worker.training import checkpoints

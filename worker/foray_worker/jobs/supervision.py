@@ -10,13 +10,13 @@ from typing import Literal, TypeVar
 from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
-from foray.artifacts import run_folder
-from foray.runs import leases
-from foray.runs.attempts import append_log
-from foray.runs.leases import Claim, LeaseLost
+from foray.infra.artifacts import run_folder
+from foray.infra.resources import Services
 from foray.runs.schemas import Outcome
 from foray.runs.tables import Attempt, Run
-from foray.services import Services
+from foray.scheduling import leases
+from foray.scheduling.attempts import append_log
+from foray.scheduling.leases import Claim, LeaseLost
 from foray_worker.jobs.child import Child, ChildDied
 from foray_worker.jobs.messages import Assignment, Ending, Report
 from foray_worker.jobs.recorder import record

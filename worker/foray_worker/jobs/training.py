@@ -11,8 +11,8 @@ from contextlib import closing
 from functools import cache, partial
 from itertools import accumulate
 
-from foray.artifacts import ArtifactStore, new_artifact_path
 from foray.errors import ForayError
+from foray.infra.artifacts import ArtifactStore, new_artifact_path
 from foray.records import Arrays, Episode, Metric, Note
 from foray_worker.agents.base import Snapshot, TrainingDiverged
 from foray_worker.jobs.link import Link

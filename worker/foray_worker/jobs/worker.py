@@ -13,15 +13,15 @@ from contextlib import suppress
 from celery import Celery
 from sqlalchemy.exc import DBAPIError
 
-import foray.tables  # noqa: F401
+import foray.server.tables  # noqa: F401
 from foray.errors import InvalidInput, Unavailable
-from foray.migrate import is_migrated
-from foray.queue import TRAIN, Broker, create_celery, queue_of
-from foray.runs import leases, workers
-from foray.runs.placement import gigabytes
+from foray.http.schemas import QUEUE_PATTERN
+from foray.infra.broker import TRAIN, Broker, create_celery, queue_of
+from foray.infra.migrate import is_migrated
+from foray.infra.resources import Services
 from foray.runs.tables import Worker
-from foray.schemas import QUEUE_PATTERN
-from foray.services import Services
+from foray.scheduling import leases, workers
+from foray.scheduling.placement import gigabytes
 from foray.settings import Settings
 from foray.version import __version__
 from foray_worker.jobs.child import Child

@@ -19,8 +19,8 @@ import numpy as np
 import safetensors.numpy
 import zstandard
 
-from foray.artifacts import ArtifactStore, run_folder
 from foray.errors import ForayError
+from foray.infra.artifacts import ArtifactStore, run_folder
 from foray.records import Arrays
 from foray_worker.agents.base import Snapshot
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from foray.exports.archive import ARCHIVE_FORMAT, ARCHIVE_VERSION, MANIFEST_NAME, Manifest
+from foray.http.schemas import MAX_STEP
 from foray.imports import columns, limits
 from foray.imports.checks import checked, checked_info, checked_name
 from foray.imports.drafts import Found, Reading, warning
@@ -18,7 +19,6 @@ from foray.imports.sheets import Sheet, read_sheet
 from foray.imports.uploads import File, check_limit
 from foray.records import Episodes, Floats, Integers, Note, Phase, Points, RunRecord
 from foray.records.folder import EPISODE_COLUMNS, FORMAT_VERSION, METRIC_COLUMNS, restore_cell
-from foray.schemas import MAX_STEP
 
 _ARTIFACT = re.compile(r"artifacts/(.+)/(\d{1,15})(\.[A-Za-z0-9]{1,20})?")
 

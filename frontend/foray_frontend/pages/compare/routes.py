@@ -10,15 +10,15 @@ from sqlalchemy.orm import Session
 from foray.comparisons import formats
 from foray.comparisons.schemas import Estimate
 from foray.errors import InvalidInput, NotFound, unknown
+from foray.http.dependencies import DatabaseDep, download_headers, unless_unchanged
+from foray.http.schemas import Id, Name, Phrase
 from foray.records import Phase, Points
 from foray.runs import plots
 from foray.runs.records import get_run
 from foray.runs.schemas import RunFilter
 from foray.runs.search import revision_of
-from foray.schemas import Id, Name, Phrase
 from foray.series.queries import Range
 from foray.validation import parse
-from foray.web import DatabaseDep, download_headers, unless_unchanged
 from foray_frontend.figures import curves
 from foray_frontend.figures.charts import Chart
 from foray_frontend.figures.palette import agent_colours

@@ -7,8 +7,8 @@ from fastapi import Request
 from pydantic import BaseModel
 
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery, Selection
+from foray.http.schemas import Phrase
 from foray.runs.schemas import RunFilter
-from foray.schemas import Phrase
 from foray.validation import parse
 from foray_frontend.rendering import link
 

@@ -9,15 +9,15 @@ from fastapi import APIRouter, Depends, Request, Response
 from sqlalchemy.orm import Session
 
 from foray.catalog import registry
-from foray.db import Database
 from foray.errors import InvalidInput
 from foray.experiments import again, launching
 from foray.experiments.records import get_experiment
 from foray.experiments.schemas import Addition, Launch, Launched
 from foray.experiments.studies import write_out
-from foray.schemas import Id, Name, Phrase
+from foray.http.dependencies import CallerDep, DatabaseDep
+from foray.http.schemas import Id, Name, Phrase
+from foray.infra.db import Database
 from foray.validation import parse
-from foray.web import CallerDep, DatabaseDep
 from foray_frontend import typed
 from foray_frontend.formats import plural
 from foray_frontend.pages.launch import fields

@@ -4,14 +4,14 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from foray.http.dependencies import DatabaseDep, ServicesDep, unless_unchanged
+from foray.http.schemas import Id, Step
 from foray.inspection import arrays, plays
 from foray.inspection.schemas import PlayRequest
 from foray.runs.artifacts import get_artifact
 from foray.runs.records import get_run
 from foray.runs.tables import UNFINISHED
-from foray.schemas import Id, Step
 from foray.validation import parse
-from foray.web import DatabaseDep, ServicesDep, unless_unchanged
 from foray_frontend.figures import beliefs
 from foray_frontend.forms import Text
 from foray_frontend.pages.compare.charts import to_json

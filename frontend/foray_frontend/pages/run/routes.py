@@ -2,17 +2,17 @@
 
 from fastapi import APIRouter, Request, Response
 
-from foray.db import Database
 from foray.errors import NotFound, unknown
 from foray.experiments.records import get_experiment
+from foray.http.dependencies import DatabaseDep, ServicesDep
+from foray.http.schemas import Id, Name
+from foray.infra.db import Database
 from foray.records import Budget
 from foray.runs import lifecycle
 from foray.runs.records import edit_run, get_run
 from foray.runs.schemas import BudgetRequest, RunChanges
 from foray.runs.tables import UNFINISHED
-from foray.schemas import Id, Name
 from foray.validation import parse
-from foray.web import DatabaseDep, ServicesDep
 from foray_frontend.figures.palette import agent_colours
 from foray_frontend.forms import AboutDep, BudgetDep, Text
 from foray_frontend.pages.run.subject import Subject

@@ -7,11 +7,11 @@ from fastapi import Request
 from sqlalchemy.orm import Session
 
 from foray.catalog.tasks import task_facts
+from foray.infra.resources import Services
 from foray.runs.artifacts import list_artifacts
 from foray.runs.schemas import ArtifactOut
 from foray.runs.tables import Run
 from foray.series.read import metric_names
-from foray.services import Services
 
 
 @dataclass(frozen=True)

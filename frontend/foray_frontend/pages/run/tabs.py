@@ -6,7 +6,7 @@ from typing import Any
 
 from foray.catalog import registry
 from foray.inspection.plays import has_network
-from foray.runs.attempts import list_attempts, read_log
+from foray.scheduling.attempts import list_attempts, read_log
 from foray.series.read import read_episodes
 from foray_frontend.pages.launch.fields import parameters, sections
 from foray_frontend.pages.run.beliefs import steps_of, watch_context

@@ -5,6 +5,6 @@ import foray.experiments.tables
 import foray.inspection.tables
 import foray.runs.tables
 import foray.series.tables  # noqa: F401
-from foray.db import Base
+from foray.infra.db import Base
 
 metadata = Base.metadata

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from foray.queue import check_broker
+from foray.http.dependencies import ServicesDep
+from foray.infra.broker import check_broker
 from foray.version import __version__
-from foray.web import ServicesDep
 
 logger = logging.getLogger(__name__)
 router = APIRouter(tags=["health"])

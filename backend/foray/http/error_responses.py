@@ -11,8 +11,8 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
 
 from foray.errors import ForayError, InvalidInput, Problem, Unavailable
+from foray.http.dependencies import NotModified
 from foray.validation import invalid_input
-from foray.web import NotModified
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import Literal
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from foray.db import now
-from foray.runs.placement import GPU_ABSENCE, Fleet
+from foray.infra.db import now
 from foray.runs.schemas import WorkerOut, WorkerRun
 from foray.runs.tables import Run, Worker
+from foray.scheduling.placement import GPU_ABSENCE, Fleet
 
 
 def heartbeat(session: Session, worker: Worker, lease_seconds: float) -> None:

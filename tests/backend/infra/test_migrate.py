@@ -3,7 +3,7 @@ from alembic import command
 from sqlalchemy import text
 
 from foray.errors import Conflict
-from foray.migrate import alembic_config, migrate
+from foray.infra.migrate import alembic_config, migrate
 
 
 def test_migrations_make_the_schema_that_the_code_declares(db):

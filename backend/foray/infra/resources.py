@@ -1,7 +1,7 @@
 """What a server or worker process holds open."""
 
-from foray.artifacts import ArtifactStore
-from foray.db import Database
+from foray.infra.artifacts import ArtifactStore
+from foray.infra.db import Database
 from foray.settings import Settings
 
 

@@ -11,13 +11,13 @@ from typing import Self
 
 from sqlalchemy import delete, exists, select
 
-import foray.tables  # noqa: F401
+import foray.server.tables  # noqa: F401
 from foray.errors import Unavailable
 from foray.experiments.purge import delete_abandoned_imports, purge
-from foray.queue import Broker
-from foray.runs import dispatch, leases, workers
+from foray.infra.broker import Broker
+from foray.infra.resources import Services
 from foray.runs.tables import Worker
-from foray.services import Services
+from foray.scheduling import dispatch, leases, workers
 
 logger = logging.getLogger(__name__)
 

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Response
 
-from foray.experiments import logged
-from foray.experiments.logged_schemas import Finish, Log, Logged, Opened, Opening
+from foray.http.dependencies import CallerDep, DatabaseDep, ServicesDep
+from foray.http.schemas import Id
 from foray.runs.schemas import RunOut
-from foray.schemas import Id
-from foray.web import CallerDep, DatabaseDep, ServicesDep
+from foray.tracking import service
+from foray.tracking.schemas import Finish, Log, Logged, Opened, Opening
 
 router = APIRouter(prefix="/runs", tags=["logging"])
 
@@ -17,7 +17,7 @@ def open_run(
 ) -> Opened:
     """Start a run that is trained elsewhere. Answers 200 if its `key` opens an earlier one."""
     with services.db.write() as session:
-        opened = logged.open_run(session, request, services.settings.lease_seconds, caller)
+        opened = service.open_run(session, request, services.settings.lease_seconds, caller)
     response.status_code = 201 if opened.attempt == 1 else 200
     return opened
 
@@ -26,7 +26,7 @@ def open_run(
 def log_points(run_id: Id, services: ServicesDep, request: Log | None = None) -> Response:
     """Add episodes and metrics. Safe to repeat. An empty log says that the script is alive."""
     with services.db.write() as session:
-        answer = logged.log(session, run_id, request or Log(), services.settings.lease_seconds)
+        answer = service.log(session, run_id, request or Log(), services.settings.lease_seconds)
     # FastAPI would check a model again, on another thread.
     return Response(answer.model_dump_json(), media_type="application/json")
 
@@ -35,4 +35,4 @@ def log_points(run_id: Id, services: ServicesDep, request: Log | None = None) ->
 def finish_run(run_id: Id, db: DatabaseDep, request: Finish | None = None) -> RunOut:
     """End the run. One that has ended stays as it is."""
     with db.write() as session:
-        return RunOut.model_validate(logged.finish(session, run_id, request or Finish()))
+        return RunOut.model_validate(service.finish(session, run_id, request or Finish()))

@@ -3,11 +3,11 @@
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 
-from foray.paging import page_of
-from foray.runs import attempts, workers
+from foray.http.dependencies import DatabaseDep, PagingDep
+from foray.http.paging import page_of
+from foray.http.schemas import Id, Page
 from foray.runs.schemas import AttemptOut, WorkerOut
-from foray.schemas import Id, Page
-from foray.web import DatabaseDep, PagingDep
+from foray.scheduling import attempts, workers
 
 router = APIRouter()
 

@@ -9,13 +9,13 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from foray.db import Database, take_turn
 from foray.errors import Conflict, Unavailable
+from foray.infra.db import Database, take_turn
 from foray.version import __version__
 
 # A wheel carries the scripts inside the package. A checkout keeps them at its root.
-_PACKAGED = Path(__file__).parent / "migrations"
-_SCRIPTS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "alembic"
+_PACKAGED = Path(__file__).parents[1] / "migrations"
+_SCRIPTS = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "alembic"
 
 
 def alembic_config(connection: Connection) -> Config:

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 from fastapi import Depends, Query, Request
 
-from foray.db import Database
-from foray.schemas import Paging
-from foray.services import Services
+from foray.http.schemas import Paging
+from foray.infra.db import Database
+from foray.infra.resources import Services
 from foray.version import __version__
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter
 
 from foray.errors import InvalidInput
-from foray.schemas import Id, Page, Paging
+from foray.http.schemas import Id, Page, Paging
 
 T = TypeVar("T")
 _POSITION = TypeAdapter(Id)

@@ -2,10 +2,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from foray.experiments import logged
-from foray.experiments.logged_schemas import MAX_BATCH
 from foray.records import Episode, Episodes, RunInfo, RunRecord
 from foray.runs.records import get_run
+from foray.tracking import service as tracking
+from foray.tracking.schemas import MAX_BATCH
 from tests.support.data import store_run
 from tests.support.stores import only_sqlite
 
@@ -184,6 +184,6 @@ def test_saved_points_join_those_delivered_even_within_one_step(api, db):
     for _ in range(2):
         with db.write() as session:
             record = RunRecord(info, Episodes.by_phase(saved))
-            logged.complete(session, get_run(session, run["id"], lock=True), record)
+            tracking.complete(session, get_run(session, run["id"], lock=True), record)
     assert stored_steps(api, run) == [10, 20, 20, 30]
     assert api.get(f"/runs/{run['id']}").json()["status"] == "succeeded"

@@ -5,21 +5,22 @@ from typing import Any
 from fastapi import Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 
-import foray.tables  # noqa: F401
-from foray import health
+import foray.server.tables  # noqa: F401
 from foray.catalog import routes as catalog
 from foray.comparisons import routes as comparisons
-from foray.experiments import logged_routes
 from foray.experiments import routes as experiments
 from foray.exports import routes as exports
-from foray.http_errors import handle_errors
+from foray.http.error_responses import handle_errors
+from foray.http.query_names import names_check
+from foray.http.schemas import ErrorOut
 from foray.imports import routes as imports
+from foray.infra.resources import Services
 from foray.inspection import routes as inspection
-from foray.query_names import names_check
-from foray.runs import point_routes, worker_routes
+from foray.runs import point_routes
 from foray.runs import routes as runs
-from foray.schemas import ErrorOut
-from foray.services import Services
+from foray.scheduling import routes as scheduling
+from foray.server import health
+from foray.tracking import routes as tracking
 from foray.version import __version__
 
 _ROUTERS = [
@@ -27,12 +28,12 @@ _ROUTERS = [
     experiments.router,
     runs.router,
     point_routes.router,
-    logged_routes.router,
+    tracking.router,
     inspection.router,
     comparisons.router,
     imports.router,
     exports.router,
-    worker_routes.router,
+    scheduling.router,
 ]
 _ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorOut, "description": "What was wrong with the request"}

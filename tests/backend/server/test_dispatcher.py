@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from foray import dispatcher
-from foray.dispatcher import Dispatcher
 from foray.errors import InvalidInput, Unavailable
 from foray.experiments.tables import Experiment
-from foray.queue import Broker, check_broker
-from foray.runs import leases
+from foray.infra.broker import Broker, check_broker
 from foray.runs.tables import Run, Worker
+from foray.scheduling import leases
+from foray.server import dispatcher
+from foray.server.dispatcher import Dispatcher
 from foray.settings import Settings
 from tests.support.queueing import add_worker, ago, change, claim, queue_run, read_run
 from tests.support.stores import only_sqlite

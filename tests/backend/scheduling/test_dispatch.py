@@ -1,7 +1,7 @@
 """Who is offered what, and why the rest wait."""
 
-from foray.runs import dispatch
 from foray.runs.tables import Run, Worker
+from foray.scheduling import dispatch
 from tests.support.queueing import add_worker, ago, change, claim, end, queue_run, read_run
 from tests.support.stores import only_postgres, only_sqlite
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, and_, func, select
 from sqlalchemy.orm import Session
 
 from foray.catalog import AlgorithmEntry
-from foray.db import now
+from foray.infra.db import now
 from foray.runs.tables import Run, Worker
 
 GPU_ABSENCE = timedelta(minutes=10)

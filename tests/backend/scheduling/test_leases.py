@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from foray.records import Budget, Episode, Episodes
-from foray.runs import leases, lifecycle
+from foray.runs import lifecycle
 from foray.runs.points import add_points
 from foray.runs.tables import Artifact, Run
+from foray.scheduling import leases
 from tests.support.queueing import add_worker, ago, change, claim, end, queue_run, read_run
 from tests.support.stores import only_sqlite
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, exists, select, update
 from sqlalchemy.orm import Session
 
-from foray.db import Database, on_postgres
-from foray.runs.placement import QUEUED, Fleet, Needs
+from foray.infra.db import Database, on_postgres
 from foray.runs.tables import Run, Worker
+from foray.scheduling.placement import QUEUED, Fleet, Needs
 
 # Asked four times a second, and mostly answered no.
 _ANYTHING_TO_DECIDE = select(exists().where(QUEUED) | exists().where(Worker.device != "cpu"))

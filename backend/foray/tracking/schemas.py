@@ -5,9 +5,7 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, with_config
 from typing_extensions import TypedDict
 
-from foray.records import Phase, RunInfo, Status
-from foray.runs.schemas import BudgetRequest, RunOut
-from foray.schemas import (
+from foray.http.schemas import (
     MAX_NAME_LENGTH,
     Count,
     Name,
@@ -19,6 +17,8 @@ from foray.schemas import (
     Step,
     Tags,
 )
+from foray.records import Phase, RunInfo, Status
+from foray.runs.schemas import BudgetRequest, RunOut
 
 MAX_BATCH = 10_000
 """The most episodes, and the most metric values, in one log."""

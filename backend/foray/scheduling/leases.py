@@ -6,13 +6,13 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
-from foray.db import now, take_turn
+from foray.infra.db import now, take_turn
 from foray.records import RunSpec
-from foray.runs.attempts import storable
-from foray.runs.placement import Fleet
 from foray.runs.points import drop_points_after
 from foray.runs.schemas import Outcome
 from foray.runs.tables import Artifact, Attempt, Run, Worker
+from foray.scheduling.attempts import storable
+from foray.scheduling.placement import Fleet
 from foray.settings import Settings
 
 

@@ -9,9 +9,16 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from foray.db import now
 from foray.errors import Conflict
-from foray.experiments.logged_schemas import (
+from foray.experiments.records import open_experiment
+from foray.infra.db import now
+from foray.records import Episodes, Phase, Points, RunRecord
+from foray.runs.points import add_points, drop_points_after
+from foray.runs.records import get_run, run_columns
+from foray.runs.schemas import RunOut
+from foray.runs.tables import Run
+from foray.series.tables import episodes as episode_rows
+from foray.tracking.schemas import (
     Finish,
     Log,
     Logged,
@@ -21,13 +28,6 @@ from foray.experiments.logged_schemas import (
     Opening,
     Position,
 )
-from foray.experiments.records import open_experiment
-from foray.records import Episodes, Phase, Points, RunRecord
-from foray.runs.points import add_points, drop_points_after
-from foray.runs.records import get_run, run_columns
-from foray.runs.schemas import RunOut
-from foray.runs.tables import Run
-from foray.series.tables import episodes as episode_rows
 
 QUIET_LEASE_SECONDS = 86_400.0
 """The lease of a writer that promises no heartbeats."""

@@ -1,0 +1,1 @@
+"""What REST routes and pages share. It knows no feature."""

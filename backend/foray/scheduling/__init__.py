@@ -1,0 +1,1 @@
+"""Which worker trains which run: offers, leases, attempts and the register of workers."""

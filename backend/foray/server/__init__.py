@@ -1,0 +1,1 @@
+"""The server's application and its background work, built from all features."""

@@ -1,0 +1,1 @@
+"""Runs that a researcher's own script trains and logs."""
