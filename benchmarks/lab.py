@@ -18,12 +18,12 @@ from sqlalchemy import func, insert, select, text
 from benchmarks.serving import Server, Stopwatch, databases, foray, machine
 from foray.catalog.references import BDQN_PAPER
 from foray.catalog.resolve import resolve_run
-from foray.experiments.records import open_experiment
+from foray.experiments.service import open_experiment
 from foray.infra.db import Database
 from foray.infra.migrate import migrate
 from foray.records import Episodes, RunInfo
 from foray.runs.points import add_points
-from foray.runs.records import run_columns
+from foray.runs.service import run_columns
 from foray.runs.tables import Run
 
 GAMES = sorted(BDQN_PAPER)

@@ -23,9 +23,9 @@ from sqlalchemy.exc import DBAPIError
 
 import foray.server.tables  # noqa: F401
 from foray.infra.broker import Broker
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.runs import lifecycle
-from foray.runs.records import get_run
+from foray.runs.service import get_run
 from foray.runs.tables import UNFINISHED, Attempt, Run, Worker
 from foray.settings import Settings
 from tests.support.cluster import Cluster, descendants, kill_tree
@@ -57,7 +57,7 @@ class Soak:
 
     def __init__(self, cluster: Cluster, postgres: Postgres, redis: Redis) -> None:
         self.cluster, self.postgres, self.redis = cluster, postgres, redis
-        self.services = Services(cluster.settings)
+        self.resources = Resources(cluster.settings)
         self.workers = {worker.pid: worker for worker in (cluster.worker() for _ in range(WORKERS))}
         self.unavailable: set[int] = set()
         self.children: set[psutil.Process] = set()
@@ -83,7 +83,7 @@ class Soak:
 
     def cancel_and_resume(self, run, worker):
         """`survey` resumes it."""
-        with self.services.db.write() as session:
+        with self.resources.db.write() as session:
             lifecycle.cancel(session, [get_run(session, run.id, lock=True)])
 
     def kill_server(self, run, worker):
@@ -104,7 +104,7 @@ class Soak:
         self.redis.empty()
 
     def repeat_message(self, run, worker):
-        with self.services.db.read() as session:
+        with self.resources.db.read() as session:
             for worker_id in session.scalars(select(Worker.id).where(Worker.pid.in_(self.workers))):
                 Broker(self.cluster.settings).offer(worker_id, run.id)
 
@@ -118,7 +118,7 @@ class Soak:
     def survey(self):
         """Every run, and the pid of each worker. Cancelled runs are queued again."""
         while True:
-            with suppress(DBAPIError), self.services.db.write() as session:
+            with suppress(DBAPIError), self.resources.db.write() as session:
                 cancelled = select(Run).where(Run.status == "cancelled").with_for_update()
                 lifecycle.resume(session, session.scalars(cancelled).all())
                 pids = {worker.id: worker.pid for worker in session.scalars(select(Worker))}
@@ -174,14 +174,14 @@ def main() -> None:
         disturbed = soak.launch()
         dealt = soak.disturb(faults, rng)
         runs, _ = soak.survey()
-        with soak.services.db.read() as session:
+        with soak.resources.db.read() as session:
             outcomes = Counter(session.scalars(select(Attempt.outcome)))
             resumed = len(session.scalars(select(Attempt).where(Attempt.from_step > 0)).all())
         wait_for(cluster.answers, what="the server")
         calm = soak.launch()
         soak.disturb([], rng)
         same = sum(
-            results(soak.services, one) == results(soak.services, other)
+            results(soak.resources, one) == results(soak.resources, other)
             for one, other in zip(disturbed, calm, strict=True)
         )
         orphans = sum(not is_gone(child) for child in soak.children)

@@ -5,20 +5,24 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Form
 
 from foray.errors import InvalidInput
-from foray_frontend import typed
+from foray_frontend import form_values
 
 Text = Annotated[str, Form()]
 
 
 def _about(name: Text = "", notes: Text = "", tags: Text = "") -> dict[str, Any]:
-    return {"name": name, "notes": notes.replace("\r\n", "\n"), "tags": typed.read_names(tags)}
+    return {
+        "name": name,
+        "notes": notes.replace("\r\n", "\n"),
+        "tags": form_values.read_names(tags),
+    }
 
 
 def _budget(
     budget: Text = "", unit: Annotated[Literal["steps", "episodes"], Form()] = "steps"
 ) -> dict[str, int]:
     try:
-        found = typed.read_budget(budget, unit)
+        found = form_values.read_budget(budget, unit)
     except ValueError as error:
         raise InvalidInput(str(error), field="budget") from None
     if not found:

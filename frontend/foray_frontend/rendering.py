@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from foray.catalog.tasks import spell
 from foray.errors import headline
 from foray.version import __version__
-from foray_frontend import formats, typed
+from foray_frontend import form_values, formats
 
 _NOTICE_COOKIE = "foray_notice"
 
@@ -44,8 +44,8 @@ templates = Environment(
 templates.globals.update(link=link, relink=relink, static=static, version=__version__)
 templates.filters.update(
     ago=formats.ago,
-    budget=typed.write_budget,
-    names=typed.write_names,
+    budget=form_values.write_budget,
+    names=form_values.write_names,
     cause=headline,
     compact=formats.compact,
     duration=formats.duration,

@@ -52,9 +52,9 @@ def test_a_database_url_keeps_its_own_options(settings):
 
 
 @only_sqlite
-def test_an_artifact_store_that_cannot_be_read_is_a_503(api, services, tmp_path):
-    artifact = upload(services.store, store_run(services.db), "weights", 1, ".bin", b"")
-    with services.db.write() as session:
+def test_an_artifact_store_that_cannot_be_read_is_a_503(api, resources, tmp_path):
+    artifact = upload(resources.store, store_run(resources.db), "weights", 1, ".bin", b"")
+    with resources.db.write() as session:
         session.add(artifact)
     file = tmp_path / "data/artifacts" / artifact.path
     file.unlink()

@@ -66,7 +66,7 @@ def test_a_kill_during_a_checkpoint_leaves_the_one_before_and_no_stray_file(lab)
     lab.assert_ends_as_if_undisturbed(run_id)
     files = {path for path in lab.files(run_id) if "/checkpoints/" in path}
     [path] = [path for path in files if path.endswith(".json")]
-    manifest = json.loads(lab.services.store.read(path))
+    manifest = json.loads(lab.resources.store.read(path))
     assert files == {path, manifest["arrays"], *manifest["chunks"].values()}
 
 
@@ -112,7 +112,7 @@ def test_a_run_deleted_while_it_trains_stops_and_leaves_no_row_or_file(lab):
         tables = metadata.tables
         tests = [table.c.run_id == run_id for table in tables.values() if "run_id" in table.c]
         tests += [tables["runs"].c.id == run_id, tables["experiments"].c.id == experiment_id]
-        with lab.services.db.read() as session:
+        with lab.resources.db.read() as session:
             return sum(session.scalar(select(func.count()).where(test)) for test in tests)
 
     wait_for(lambda: is_gone(child) and not rows(), what="the purge")
@@ -222,7 +222,7 @@ def test_a_worker_paused_past_its_lease_writes_nothing_when_it_wakes(lab):
 
         def everything():
             log = lab.api.get(f"/runs/{run_id}/log").text
-            return lab.run(run_id), results(lab.services, run_id), lab.files(run_id), log
+            return lab.run(run_id), results(lab.resources, run_id), lab.files(run_id), log
 
         before = everything()
     finally:

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import update
 
-from foray.access.tokens import create_token
+from foray.access.service import create_token
 from foray.cli.application import create_app
 from foray.runs.tables import Run
 from foray_frontend.pages.run.tabs import TABS
@@ -222,14 +222,14 @@ def test_a_bad_address_gets_a_page_that_names_the_cause(api):
         assert message in answer.text
 
 
-def test_a_read_only_token_sees_who_it_is_and_cannot_act(chromium, services, db, queued):
+def test_a_read_only_token_sees_who_it_is_and_cannot_act(chromium, resources, db, queued):
     with db.write() as session:
         secret = create_token(session, "reviewer", read_only=True)
-    services.settings.require_tokens = True
+    resources.settings.require_tokens = True
     headers = {"Authorization": f"Bearer {secret}"}
 
     with (
-        serving(create_app(services)) as url,
+        serving(create_app(resources)) as url,
         opened(chromium, url, extra_http_headers=headers) as page,
     ):
         page.goto("/runs/1?tab=parameters")

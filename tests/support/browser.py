@@ -101,9 +101,9 @@ def chromium():
 
 
 @pytest.fixture
-def site(services):
+def site(resources):
     """The application's address. No dispatcher or worker runs."""
-    with serving(create_app(services)) as url:
+    with serving(create_app(resources)) as url:
         yield url
 
 

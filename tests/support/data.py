@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from foray.experiments.records import open_experiment
+from foray.experiments.service import open_experiment
 from foray.records import Episode, Episodes, Metric, Points, RunInfo
 from foray.runs.points import add_points
-from foray.runs.records import run_columns
+from foray.runs.service import run_columns
 from foray.runs.tables import Run
 
 ROOT = Path(__file__).parents[2]

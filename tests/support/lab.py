@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import select
 
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.runs.tables import Artifact
 from foray.series.tables import episodes, metrics
 from tests.support.cluster import ENDED, Cluster, descendants, kill_tree
@@ -20,18 +20,18 @@ STEPS = 4_000
 QUICK = {"lease_seconds": 4, "checkpoint_seconds": 0.5, "max_crashes": 3}
 
 
-def results(services, run_id):
+def results(resources, run_id):
     """A run's stored episodes, metrics and arrays, without clock readings."""
     e, m = episodes.c, metrics.c
     played = select(e.phase, e["index"], e.step, e["return"], e.length).where(e.run_id == run_id)
     measured = select(m.name, m.step, m.value).where(m.run_id == run_id)
     # A run also keeps its weights wherever it was stopped.
     arrays = select(Artifact).where(Artifact.run_id == run_id, Artifact.name != "weights")
-    with services.db.read() as session:
+    with resources.db.read() as session:
         return (
             sorted(map(tuple, session.execute(played))),
             sorted(map(repr, session.execute(measured))),
-            {(a.name, a.step): services.store.read(a.path) for a in session.scalars(arrays)},
+            {(a.name, a.step): resources.store.read(a.path) for a in session.scalars(arrays)},
         )
 
 
@@ -70,12 +70,12 @@ class Lab(Cluster):
         paths = [self.controls, Path(__file__).parent / "plugin", os.environ.get("PYTHONPATH")]
         path = os.pathsep.join(str(folder) for folder in paths if folder)
         super().__init__(settings.model_copy(update=QUICK), {"PYTHONPATH": path, **(env or {})})
-        self.services = Services(self.settings)
+        self.resources = Resources(self.settings)
         self.main_worker = None
 
     def __exit__(self, *exception):
         super().__exit__(*exception)
-        self.services.db.close()
+        self.resources.db.close()
 
     def reset(self, worker=True):
         """Leave the server, `main_worker` if asked, and no unfinished run. Starts take seconds."""
@@ -111,7 +111,7 @@ class Lab(Cluster):
     def undisturbed(self):
         [run_id] = self.launch_paced()
         assert self.wait_ended(run_id)["status"] == "succeeded"
-        found = results(self.services, run_id)
+        found = results(self.resources, run_id)
         assert all(found)
         return found
 
@@ -119,7 +119,7 @@ class Lab(Cluster):
         self.let_go()
         run = self.wait_ended(run_id)
         assert (run["status"], run["step"], run["error"]) == ("succeeded", STEPS, None)
-        assert results(self.services, run_id) == self.undisturbed
+        assert results(self.resources, run_id) == self.undisturbed
 
     def attempts(self, run_id):
         return self.get(f"/runs/{run_id}/attempts")["items"]
@@ -128,7 +128,7 @@ class Lab(Cluster):
         return [attempt["outcome"] for attempt in self.attempts(run_id)]
 
     def files(self, run_id):
-        return sorted(self.services.store.find(f"runs/{run_id}"))
+        return sorted(self.resources.store.find(f"runs/{run_id}"))
 
     def child(self):
         [child] = descendants(self.main_worker)

@@ -42,15 +42,15 @@ def add_worker(db, device="cpu", queues=None, *, gigabytes=10, pool="a machine")
     return worker
 
 
-def claim(services, worker, run_id=None):
-    with services.db.write() as session:
-        return leases.claim(session, services.settings, worker, run_id)
+def claim(resources, worker, run_id=None):
+    with resources.db.write() as session:
+        return leases.claim(session, resources.settings, worker, run_id)
 
 
-def end(services, claimed, outcome):
-    with services.db.write() as session:
-        run = leases.hold(session, services.settings, claimed.lease)
-        leases.end(session, services.settings, run, outcome, "Because.")
+def end(resources, claimed, outcome):
+    with resources.db.write() as session:
+        run = leases.hold(session, resources.settings, claimed.lease)
+        leases.end(session, resources.settings, run, outcome, "Because.")
     return run
 
 

@@ -5,7 +5,7 @@ from fastapi.testclient import TestClient
 
 from foray.cli.application import create_app
 from foray.infra.migrate import migrate
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.settings import Settings
 
 only_sqlite = pytest.mark.parametrize("backend", ["sqlite"])
@@ -31,20 +31,20 @@ def settings(backend, request, tmp_path):
 
 
 @pytest.fixture
-def services(settings):
-    services = Services(settings)
-    migrate(services.db)
-    yield services
-    services.db.close()
+def resources(settings):
+    resources = Resources(settings)
+    migrate(resources.db)
+    yield resources
+    resources.db.close()
 
 
 @pytest.fixture
-def db(services):
-    return services.db
+def db(resources):
+    return resources.db
 
 
 @pytest.fixture
-def api(services):
+def api(resources):
     """A client for REST, with paths under /api/v1. No dispatcher or worker runs."""
-    with TestClient(create_app(services), base_url="http://127.0.0.1/api/v1") as client:
+    with TestClient(create_app(resources), base_url="http://127.0.0.1/api/v1") as client:
         yield client

@@ -12,11 +12,11 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foray.access.policy import is_loopback, needs_tokens
+from foray.access.service import find_token
 from foray.access.tables import Token
-from foray.access.tokens import find_token
 from foray.errors import ForayError, Forbidden, Unauthorized
 from foray.http.error_responses import database_down, error_response
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 
 COOKIE = "foray_token"
 SIGN_IN = "/sign-in"
@@ -34,14 +34,14 @@ class Guard:
     """Keeps other sites' pages out, and asks for a token where the server needs one."""
 
     def __init__(
-        self, app: ASGIApp, services: Services, host: str, harmless_posts: Collection[str]
+        self, app: ASGIApp, resources: Resources, host: str, harmless_posts: Collection[str]
     ) -> None:
         """`harmless_posts` are paths that change nothing, and so take a read-only token."""
         self._app = app
         self._harmless_posts = harmless_posts
-        self._db = services.db
-        self._needs_tokens = needs_tokens(services.settings, host)
-        self._public = urlsplit(services.settings.public_url).netloc.lower()
+        self._db = resources.db
+        self._needs_tokens = needs_tokens(resources.settings, host)
+        self._public = urlsplit(resources.settings.public_url).netloc.lower()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -5,7 +5,7 @@ from fastapi import FastAPI
 from foray.access.body_limit import MAX_BODY_BYTES, BodyLimit
 from foray.access.guard import Guard
 from foray.imports.limits import MAX_UPLOAD_BYTES
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.server.api import create_api
 from foray_frontend.app import mount
 from foray_frontend.pages import sign_in
@@ -14,13 +14,13 @@ from foray_frontend.pages import sign_in
 _HARMLESS_POSTS = ("/launch/preview",)
 
 
-def create_app(services: Services, host: str = "127.0.0.1") -> FastAPI:
+def create_app(resources: Resources, host: str = "127.0.0.1") -> FastAPI:
     """`host` is the address that the server listens on."""
-    app = create_api(services)
+    app = create_api(resources)
     mount(app)
     app.include_router(sign_in.router, include_in_schema=False)
     app.add_middleware(BodyLimit, limit_for=_body_limit)
-    app.add_middleware(Guard, services=services, host=host, harmless_posts=_HARMLESS_POSTS)
+    app.add_middleware(Guard, resources=resources, host=host, harmless_posts=_HARMLESS_POSTS)
     return app
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from sqlalchemy.exc import DBAPIError
 
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.runs.tables import Run
 from foray.scheduling import leases, workers
 from foray_worker.jobs.machine import count_cores, describe_exit, find_gpus
@@ -35,8 +35,8 @@ def worker_arguments(count: int | None, gpus: int, cores: int) -> list[list[str]
 
 
 class LocalWorkers:
-    def __init__(self, services: Services, count: int | None) -> None:
-        self._services = services
+    def __init__(self, resources: Resources, count: int | None) -> None:
+        self._resources = resources
         gpus = len(find_gpus()) if count != 0 else 0
         self._arguments = worker_arguments(count, gpus, count_cores())
         self._started_at = 0.0
@@ -48,7 +48,7 @@ class LocalWorkers:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "foray.cli", "worker", "--attached", *arguments],
             stdin=subprocess.PIPE,
-            env=os.environ | self._services.settings.environment(),
+            env=os.environ | self._resources.settings.environment(),
         )
 
     def restart_dead(self) -> None:
@@ -62,9 +62,9 @@ class LocalWorkers:
 
     def _take_back(self, pid: int, reason: str) -> None:
         """Only saves waiting for the lease, which expires anyway if the database is down."""
-        with suppress(DBAPIError), self._services.db.write() as session:
+        with suppress(DBAPIError), self._resources.db.write() as session:
             held = Run.worker_id.in_(workers.mark_gone(session, socket.gethostname(), pid))
-            leases.take_back(session, self._services.settings, held, reason)
+            leases.take_back(session, self._resources.settings, held, reason)
 
     def close(self) -> None:
         deadline = time.monotonic() + _STOP_SECONDS

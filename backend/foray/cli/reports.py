@@ -121,7 +121,7 @@ def compare(
     # Every other option is a field of the query, under the same name.
     query = {name: value for name, value in locals().items() if name not in _NOT_QUERY}
     from foray.comparisons.formats import render
-    from foray.comparisons.tables import aggregates_table, rows_table
+    from foray.comparisons.report_tables import aggregates_table, rows_table
 
     if as_json and format:
         raise InvalidInput("give either --json or --format")

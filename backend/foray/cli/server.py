@@ -19,7 +19,7 @@ from foray.experiments.launching import launch_demo
 from foray.infra.broker import check_broker
 from foray.infra.logs import configure_logging
 from foray.infra.migrate import migrate
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.server.dispatcher import Dispatcher
 from foray.settings import load_settings
 
@@ -30,28 +30,28 @@ def run_server(host: str, port: int, workers: int | None, demo: bool) -> None:
     settings = load_settings()
     configure_logging(settings)
     with stop_requests() as stop, closing(_listen(host, port)) as listener:
-        services = Services(settings)
-        migrate(services.db)
+        resources = Resources(settings)
+        migrate(resources.db)
         try:
             # Before any worker starts: two that make the embedded broker's tables would race.
             check_broker(settings)
         except Unavailable as error:
             logger.warning("Runs will wait, because %s", error)
         if demo:
-            with services.db.write() as session:
+            with resources.db.write() as session:
                 if launch_demo(session):
                     logger.info("Queued the quick-start study")
-        server = _web_server(services, host)
+        server = _web_server(resources, host)
         web = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        with Dispatcher(services), closing(LocalWorkers(services, workers)) as local:
+        with Dispatcher(resources), closing(LocalWorkers(resources, workers)) as local:
             web.start()
-            _announce(services, host, listener.getsockname()[1])
+            _announce(resources, host, listener.getsockname()[1])
             while web.is_alive() and not stop.wait(0.5):
                 local.restart_dead()
             logger.info("Stopping. Runs in training go back to the queue, with a checkpoint")
             server.should_exit = True
         web.join(5)
-        services.db.close()
+        resources.db.close()
         if not stop.is_set():
             raise Unavailable("the web server stopped. Its log is above")
 
@@ -72,12 +72,12 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _web_server(services: Services, host: str) -> uvicorn.Server:
+def _web_server(resources: Resources, host: str) -> uvicorn.Server:
     config = uvicorn.Config(
-        create_app(services, host),
+        create_app(resources, host),
         log_config=None,
         # Open pages poll all the time, which would bury a console.
-        access_log=services.settings.log_format == "json",
+        access_log=resources.settings.log_format == "json",
         timeout_graceful_shutdown=3,
     )
     # The collector would otherwise walk every module and schema in the middle of large requests.
@@ -86,13 +86,13 @@ def _web_server(services: Services, host: str) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def _announce(services: Services, host: str, port: int) -> None:
+def _announce(resources: Resources, host: str, port: int) -> None:
     shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     local = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
-    url = services.settings.public_url or local
-    if services.settings.log_format == "json":
+    url = resources.settings.public_url or local
+    if resources.settings.log_format == "json":
         logger.info("Foray is running at %s", url)
     else:
         typer.echo(f"\n  Foray is running at {typer.style(url, bold=True)}  (Ctrl-C stops it)\n")
-    if link := sign_in_link(services, host, url):
+    if link := sign_in_link(resources, host, url):
         typer.echo(f"  Sign in with this link, which is shown only once:\n  {link}\n")

@@ -35,7 +35,7 @@ def create(
     read_only: Annotated[bool, typer.Option("--read-only", help="It can change nothing.")] = False,
 ) -> None:
     """Print a new token. Only its digest is stored, so it is shown this once."""
-    from foray.access.tokens import create_token
+    from foray.access.service import create_token
 
     with _session() as session:
         secret = create_token(session, name, read_only=read_only)
@@ -47,7 +47,7 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
 ) -> None:
     """List tokens, revoked ones included."""
-    from foray.access.tokens import list_tokens
+    from foray.access.service import list_tokens
 
     with _session() as session:
         rows = [
@@ -71,7 +71,7 @@ def show(
 @commands.command()
 def revoke(name: Holder) -> None:
     """End a token at once, and with it the browsers that signed in with it."""
-    from foray.access.tokens import revoke_token
+    from foray.access.service import revoke_token
 
     with _session() as session:
         revoke_token(session, name)

@@ -16,7 +16,7 @@ from foray.tracking.schemas import Opened, Opening, Position
 
 
 @dataclass
-class Standing:
+class StoredProgress:
     """What a run held when it was opened."""
 
     step: int = 0
@@ -32,7 +32,7 @@ class Standing:
 class Destination(Protocol):
     heartbeat_seconds: float
 
-    def open(self, from_step: int | None) -> Standing:
+    def open(self, from_step: int | None) -> StoredProgress:
         """Drop the points past `from_step`. With 0, drop all."""
 
     def write(self, episodes: Sequence[Episode], metrics: Sequence[Metric]) -> None: ...
@@ -53,12 +53,12 @@ class Server:
         self.cancelled = False
         self.heartbeat_seconds = 15.0
 
-    def open(self, from_step: int | None) -> Standing:
+    def open(self, from_step: int | None) -> StoredProgress:
         body = {**self._opening.model_dump(mode="json"), "from_step": from_step}
         opened = Opened.model_validate(self._connection.send("POST", "/runs", body))
         self.run_id, self._attempt = opened.id, opened.attempt
         self.heartbeat_seconds = min(opened.lease_seconds / 4, 15)
-        return Standing(opened.step, opened.phases)
+        return StoredProgress(opened.step, opened.phases)
 
     def write(self, episodes: Sequence[Episode], metrics: Sequence[Metric]) -> None:
         body = {
@@ -94,14 +94,14 @@ class Folder:
         self.path = home.expanduser().resolve() / folder_name(info, digest.hexdigest())
         self._info = info
 
-    def open(self, from_step: int | None) -> Standing:
-        standing = Standing()
+    def open(self, from_step: int | None) -> StoredProgress:
+        stored = StoredProgress()
         last_kept = float("inf") if from_step is None else from_step or -1
         for path in (self.path / "episodes.csv", self.path / "metrics.csv"):
             if path.exists():
-                _cut(path, last_kept, standing)
+                _cut(path, last_kept, stored)
         FolderRecorder(self.path, self._info)
-        return standing
+        return stored
 
     def write(self, episodes: Sequence[Episode], metrics: Sequence[Metric]) -> None:
         # A write that fails is tried again, after the half of it that landed is cut away.
@@ -120,7 +120,7 @@ class Folder:
         """No file is left open."""
 
 
-def _cut(path: Path, last_kept: float, standing: Standing) -> None:
+def _cut(path: Path, last_kept: float, stored: StoredProgress) -> None:
     """Remove the rows past a step, and one that a kill cut short. Tally the others."""
     draft = path.with_suffix(".part")
     with path.open("rb") as old, draft.open("wb") as new:
@@ -131,9 +131,9 @@ def _cut(path: Path, last_kept: float, standing: Standing) -> None:
             point = read_point(next(csv.reader([line.decode()])))
             if point.step <= last_kept:
                 new.write(line)
-                standing.step = max(standing.step, point.step)
+                stored.step = max(stored.step, point.step)
                 if isinstance(point, Episode):
-                    last = standing.phases[point.phase]
+                    last = stored.phases[point.phase]
                     last.next_index, last.step = point.index + 1, point.step
                     last.elapsed = point.elapsed or 0.0
     draft.replace(path)

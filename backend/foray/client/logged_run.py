@@ -20,8 +20,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from foray.client.backlog import Backlog
 from foray.client.connection import Connection
-from foray.client.courier import Courier
-from foray.client.destinations import Folder, Server, Standing
+from foray.client.destinations import Folder, Server, StoredProgress
+from foray.client.sender import Sender
 from foray.errors import ForayError, InvalidInput, unknown
 from foray.http.schemas import MAX_NAME_LENGTH, MAX_NOTES_LENGTH, MAX_STEP
 from foray.records import Episode, Metric, Phase, RunInfo
@@ -59,11 +59,11 @@ class LoggedRun:
             if isinstance(target, Path)
             else Server(target, opening, self._info)
         )
-        standing = self._open(opening.from_step)
-        known = standing.step if standing else 0
+        stored = self._open(opening.from_step)
+        known = stored.step if stored else 0
         self._info.step = self._step = known if opening.from_step is None else opening.from_step
-        self._knows_start = standing is not None or opening.from_step is not None
-        self._clock_start = time.perf_counter() - (standing.elapsed if standing else 0.0)
+        self._knows_start = stored is not None or opening.from_step is not None
+        self._clock_start = time.perf_counter() - (stored.elapsed if stored else 0.0)
         self._elapsed = 0.0
         self._latest: dict[Phase, tuple[int, int]] = {}
         """The index and step of each phase's last episode since the script started."""
@@ -72,7 +72,7 @@ class LoggedRun:
         # Re-entrant, since a signal handler may finish the run while this thread is logging.
         self._lock = RLock()
         self._backlog = Backlog(self._info)
-        self._courier = Courier(self._destination, self._backlog, opening.from_step, standing)
+        self._sender = Sender(self._destination, self._backlog, opening.from_step, stored)
         atexit.register(self._at_exit)
 
     @property
@@ -180,7 +180,7 @@ class LoggedRun:
         atexit.unregister(self._at_exit)
         delivered = False
         try:
-            delivered = self._courier.finish(self._wait_at_exit)
+            delivered = self._sender.finish(self._wait_at_exit)
         finally:
             self._report(delivered)
 
@@ -206,7 +206,7 @@ class LoggedRun:
     def __reduce__(self) -> NoReturn:
         raise TypeError(_ONE_PROCESS)
 
-    def _open(self, from_step: int | None) -> Standing | None:
+    def _open(self, from_step: int | None) -> StoredProgress | None:
         """A mistake in the call raises, before any training is spent. An outage does not."""
         try:
             return self._destination.open(from_step)
@@ -231,7 +231,7 @@ class LoggedRun:
     def _advance(self, steps: int) -> None:
         self._step += steps
         if not self._knows_start:
-            self._courier.counts_from_zero = True
+            self._sender.counts_from_zero = True
 
     def _add_episode(
         self, return_: float, step: int | None, length: int | None, phase: Phase

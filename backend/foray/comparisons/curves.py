@@ -12,16 +12,16 @@ from foray.analysis.curves import Polyline
 from foray.analysis.intervals import mean_and_band
 from foray.analysis.thinning import multiples, stride_for
 from foray.comparisons.cache import Cache, version
+from foray.comparisons.compared_runs import ComparedRuns, Task
 from foray.comparisons.grids import lines
 from foray.comparisons.groups import Group
-from foray.comparisons.lineup import Lineup, Task
 from foray.comparisons.outcomes import json_values
 from foray.comparisons.queries import Axis, CurvesQuery
 from foray.comparisons.schemas import Curve, Curves, RunCurve
 from foray.comparisons.wording import listed
 from foray.records import Floats, Note
 from foray.runs.tables import Run
-from foray.series.heads import Head, Part, fetch, find_heads
+from foray.series.lookup import Part, Series, fetch, find_series
 from foray.series.measure import Probe, View, excerpt, measure, outlines
 from foray.series.packing import ELAPSED, INDEX, STEP
 from foray.series.queries import RETURN
@@ -30,18 +30,18 @@ _drawn: Cache[dict[str, Any]] = Cache(megabytes=32)
 
 
 def curves(session: Session, query: CurvesQuery) -> Curves:
-    lineup = lines(session, query)
+    compared = lines(session, query)
     drawings = [
-        _Drawing(session, lineup, query, task, group)
-        for task in lineup.tasks
+        _Drawing(session, compared, query, task, group)
+        for task in compared.tasks
         for group in task.groups
     ]
     fresh = [it.group.run_ids for it in drawings if it.drawn is None]
     alone = any(len(ids) == 1 for ids in fresh)
     parts: list[Part] = ["sketch", "envelope"] if query.runs or alone else ["sketch"]
-    lineup.heads |= find_heads(session, [*chain(*fresh)], lineup.key, parts)
+    compared.series_by_run |= find_series(session, [*chain(*fresh)], compared.key, parts)
     items = [drawing.curve() for drawing in drawings]
-    return Curves(**lineup.report(), band=query.band, items=items)
+    return Curves(**compared.report(), band=query.band, items=items)
 
 
 @dataclass
@@ -49,7 +49,7 @@ class _Drawing:
     """One group's curve in the making."""
 
     session: Session
-    lineup: Lineup
+    compared: ComparedRuns
     query: CurvesQuery
     task: Task
     group: Group
@@ -63,7 +63,7 @@ class _Drawing:
         runs = tuple((version(run), self._scale(run)) for run in self.group.runs)
         view = self.axis, self.start, self.end, query.window, query.band, query.points, query.runs
         # While one group trains, the others' curves come from the cache.
-        self.key = runs, self.lineup.key, view
+        self.key = runs, self.compared.key, view
         self.drawn = _drawn.get(self.key)
 
     def curve(self) -> Curve:
@@ -79,7 +79,7 @@ class _Drawing:
             run_ids=group.run_ids,
             provisional=group.provisional,
             axis=self.axis,
-            window=max(map(self.lineup.window, group.runs or group.selected)),
+            window=max(map(self.compared.window, group.runs or group.selected)),
             **fields,
         )
 
@@ -87,7 +87,7 @@ class _Drawing:
         runs, most = self.group.runs, self.query.points
         if self.axis in ("episodes", "time"):
             x, values, own = self._from_whole(self._against_episodes())
-        elif all(self._head(run).points <= most for run in runs):
+        elif all(self._series(run).points <= most for run in runs):
             x, values, own = self._from_whole(self._own_curves(0, np.inf, None))
         else:
             x, values, own = self._from_digests()
@@ -121,22 +121,24 @@ class _Drawing:
 
     def _from_digests(self) -> tuple[Floats, Floats, dict[Run, Polyline]]:
         runs, most = self.group.runs, self.query.points
-        self.ends = np.array([self._head(run).last_step * self._scale(run) for run in runs], float)
+        self.ends = np.array(
+            [self._series(run).last_step * self._scale(run) for run in runs], float
+        )
         wanted = self.query.runs or len(runs) == 1
         own = self._own_curves(self.start, self.end, most) if wanted else {}
         # A lone run needs no common grid, and its own points keep its spikes.
         if len(runs) == 1 and len((alone := own[runs[0]]).x) >= most / 2:
             return alone.x, alone.y[None], own
-        first = min(self._head(run).first_step * self._scale(run) for run in runs)
+        first = min(self._series(run).first_step * self._scale(run) for run in runs)
         start, end = self._extent(first)
         scale = self._scale(runs[0])
         stride = stride_for(max(end - start, 0) / scale, most - 1)
-        sketched = max(self._head(run).digest.stride for run in runs)
+        sketched = max(self._series(run).digest.stride for run in runs)
         # Somewhat fewer points from the sketch are a fair price for reading no blocks.
         if self.query.window is None and stride < sketched <= 2 * stride:
             stride = sketched
         x = _grid(start, end, self.ends, stride * scale)
-        probes = [Probe(self._head(r), x / self._scale(r), self.lineup.window(r)) for r in runs]
+        probes = [Probe(self._series(r), x / self._scale(r), self.compared.window(r)) for r in runs]
         return x, np.array([reading.curve for reading in measure(self.session, probes)]), own
 
     def _extent(self, first: float) -> tuple[float, float]:
@@ -144,8 +146,8 @@ class _Drawing:
         start = self.start if self.query.metric == RETURN else max(self.start, first)
         return start, min(self.end, self.ends.max())
 
-    def _head(self, run: Run) -> Head:
-        return self.lineup.heads[run.id]
+    def _series(self, run: Run) -> Series:
+        return self.compared.series_by_run[run.id]
 
     def _scale(self, run: Run) -> int:
         return (run.frames_per_step or self.task.scale(run)) if self.axis == "frames" else 1
@@ -153,7 +155,7 @@ class _Drawing:
     def _own_curves(self, start: float, end: float, most: int | None) -> dict[Run, Polyline]:
         scales = {run: self._scale(run) for run in self.group.runs}
         views = [
-            View(self._head(run), self.lineup.window(run), start / scale, end / scale)
+            View(self._series(run), self.compared.window(run), start / scale, end / scale)
             for run, scale in scales.items()
         ]
         found = zip(scales.items(), outlines(self.session, views, most), strict=True)
@@ -187,15 +189,17 @@ class _Drawing:
     def _with_training(self) -> Iterator[tuple[Run, Polyline, Floats, Floats | None]]:
         """Each run with its curve, the points behind that, and its training episodes."""
         runs = self.group.runs
-        stretches = fetch(self.session, [self._head(run).span() for run in runs], extras=True)
-        is_training = self.lineup.key == "train"
-        heads = {} if is_training else find_heads(self.session, self.group.run_ids, "train")
-        spans = [heads[run.id].span() for run in runs if run.id in heads]
+        segments = fetch(self.session, [self._series(run).span() for run in runs], extras=True)
+        is_training = self.compared.key == "train"
+        series_by_run = (
+            {} if is_training else find_series(self.session, self.group.run_ids, "train")
+        )
+        spans = [series_by_run[run.id].span() for run in runs if run.id in series_by_run]
         others = fetch(self.session, spans, extras=True)
-        for run, stretch in zip(runs, stretches, strict=True):
-            training = stretch if is_training else next(others) if run.id in heads else None
-            line = stretch.curve(self.lineup.window(run))
-            yield run, line, stretch.points, training.points if training else None
+        for run, segment in zip(runs, segments, strict=True):
+            training = segment if is_training else next(others) if run.id in series_by_run else None
+            line = segment.curve(self.compared.window(run))
+            yield run, line, segment.points, training.points if training else None
 
 
 def _grid(start: float, end: float, ends: Floats, stride: float) -> Floats:

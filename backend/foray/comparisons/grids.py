@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from sqlalchemy.orm import Session
 
+from foray.comparisons.compared_runs import ComparedRuns, select_runs
 from foray.comparisons.groups import Group, differing, spelt, task_without
-from foray.comparisons.lineup import Lineup, line_up
 from foray.comparisons.outcomes import Outcomes, measure_groups
 from foray.comparisons.queries import Selection
 from foray.comparisons.schemas import Sensitivity, Sweep
 from foray.comparisons.wording import natural
 from foray.errors import InvalidInput, unknown
 from foray.records import Note
-from foray.series.heads import Part
+from foray.series.lookup import Part
 
 _GRID_VALUES = re.compile(r"\s*\([^()=]+=.*\)$")
 _OPTIMISTIC = Note(
@@ -30,63 +30,63 @@ Families = dict[tuple[str, str], list[Group]]
 """Each algorithm's settings, by task and the name of their one line."""
 
 
-def lines(session: Session, query: Selection, parts: Sequence[Part] = ()) -> Lineup:
+def lines(session: Session, query: Selection, parts: Sequence[Part] = ()) -> ComparedRuns:
     """The groups, with each grid reduced as `reduce` and `by` ask."""
-    lineup = line_up(session, query, parts)
-    by = query.by if query.by in _check_by(lineup) else None
+    compared = select_runs(session, query, parts)
+    by = query.by if query.by in _check_by(compared) else None
     if not (query.reduce or by):
-        return lineup
-    outcomes = {} if query.reduce == "mean" else measure_groups(session, lineup)
+        return compared
+    outcomes = {} if query.reduce == "mean" else measure_groups(session, compared)
     reduced: dict[str, list[Group]] = defaultdict(list)
-    for (where, name), settings in _families(lineup).items():
+    for (where, name), settings in _families(compared).items():
         varied = _varied(settings)
         for label, rivals in _split(name, settings, by).items():
             if query.reduce == "mean":
                 line = _mean(label, rivals)
             else:
-                best = _best(rivals, outcomes, lineup)
+                best = _best(rivals, outcomes, compared)
                 # While any rival is unfinished the best may change, so the line is provisional.
                 others = [run for group in rivals if group is not best for run in group.selected]
                 setting = _setting(best, varied)
                 line = replace(best, label=label, selected=best.selected + others, setting=setting)
             reduced[where].append(line)
-    for task in lineup.tasks:
+    for task in compared.tasks:
         task.groups = sorted(reduced[task.name], key=lambda group: natural(group.label))
-    return lineup
+    return compared
 
 
 def sensitivity(session: Session, query: Selection) -> Sensitivity:
-    lineup = line_up(session, query)
+    compared = select_runs(session, query)
     # Over a task's parameter, settings named by hand are rival agents, and each gets a line.
-    of_agents = _check_by(lineup)
-    families = _families(lineup, join_named=not query.by or query.by in of_agents)
-    outcomes = measure_groups(session, lineup)
+    of_agents = _check_by(compared)
+    families = _families(compared, join_named=not query.by or query.by in of_agents)
+    outcomes = measure_groups(session, compared)
     sweeps = [
-        _sweep(cell, parameter, choices, outcomes, lineup)
-        for parameter in ([query.by] if query.by else agent_parameters(lineup))
+        _sweep(cell, parameter, choices, outcomes, compared)
+        for parameter in ([query.by] if query.by else agent_parameters(compared))
         for cell, choices in _choices(families, parameter).items()
         if len(choices) > 1 or query.by
     ]
-    parameters = [*agent_parameters(lineup), *task_parameters(lineup)]
-    return Sensitivity(**lineup.report(), parameters=parameters, items=sweeps)
+    parameters = [*agent_parameters(compared), *task_parameters(compared)]
+    return Sensitivity(**compared.report(), parameters=parameters, items=sweeps)
 
 
-def agent_parameters(lineup: Lineup) -> list[str]:
+def agent_parameters(compared: ComparedRuns) -> list[str]:
     """Those that vary among an algorithm's settings on one task."""
-    return sorted({name for settings in _families(lineup).values() for name in _varied(settings)})
+    return sorted({name for settings in _families(compared).values() for name in _varied(settings)})
 
 
-def task_parameters(lineup: Lineup) -> list[str]:
+def task_parameters(compared: ComparedRuns) -> list[str]:
     """Those that make several tasks of one environment."""
     tasks: dict[str, dict[str, Any]] = defaultdict(dict)
-    for run in (run for group in lineup.groups for run in group.selected):
+    for run in (run for group in compared.groups for run in group.selected):
         tasks[run.environment][run.task] = run.environment_params
     return sorted({name for params in tasks.values() for name in differing([*params.values()])})
 
 
-def _check_by(lineup: Lineup) -> set[str]:
+def _check_by(compared: ComparedRuns) -> set[str]:
     """The agents' parameters. `by` may name one of these or of a task's."""
-    by, firsts = lineup.query.by, [group.selected[0] for group in lineup.groups]
+    by, firsts = compared.query.by, [group.selected[0] for group in compared.groups]
     of_agents = {name for run in firsts for name in run.params}
     known = of_agents.union(*(run.environment_params for run in firsts))
     if by and firsts and by not in known:
@@ -94,13 +94,13 @@ def _check_by(lineup: Lineup) -> set[str]:
     return of_agents
 
 
-def _families(lineup: Lineup, *, join_named: bool = True) -> Families:
+def _families(compared: ComparedRuns, *, join_named: bool = True) -> Families:
     """Two grids launched under different labels stay apart. Settings named by hand do not.
 
     But beside the algorithm's own name, another is a rival's, as "oppo without bonus" is.
     """
     labels: dict[str, set[str]] = defaultdict(set)
-    for group in lineup.groups:
+    for group in compared.groups:
         labels[group.algorithm].add(group.label)
     by_hand = {
         algorithm
@@ -109,7 +109,7 @@ def _families(lineup: Lineup, *, join_named: bool = True) -> Families:
         if algorithm.casefold() not in map(str.casefold, own)
     }
     families: Families = defaultdict(list)
-    for group in lineup.groups:
+    for group in compared.groups:
         stem = _GRID_VALUES.sub("", group.label) or group.label
         families[group.task, group.algorithm if group.algorithm in by_hand else stem].append(group)
     return families
@@ -131,16 +131,16 @@ def _split(name: str, settings: list[Group], by: str | None) -> dict[str, list[G
     return split
 
 
-def _best(rivals: list[Group], outcomes: Outcomes, lineup: Lineup) -> Group:
+def _best(rivals: list[Group], outcomes: Outcomes, compared: ComparedRuns) -> Group:
     def merit(group: Group) -> tuple[bool, float]:
         if outcome := outcomes.get((group.task, group.label)):
-            values = outcome.areas if lineup.query.best_by == "area" else outcome.scores
+            values = outcome.areas if compared.query.best_by == "area" else outcome.scores
             if np.isfinite(values).all():
-                return True, float(values.mean()) * (1 if lineup.goal == "max" else -1)
+                return True, float(values.mean()) * (1 if compared.goal == "max" else -1)
         return outcome is not None, -np.inf
 
-    if len(rivals) > 1 and _OPTIMISTIC not in lineup.warnings:
-        lineup.warnings.append(_OPTIMISTIC)
+    if len(rivals) > 1 and _OPTIMISTIC not in compared.warnings:
+        compared.warnings.append(_OPTIMISTIC)
     return max(rivals, key=merit)
 
 
@@ -179,10 +179,10 @@ def _sweep(
     parameter: str,
     choices: dict[str, list[Group]],
     outcomes: Outcomes,
-    lineup: Lineup,
+    compared: ComparedRuns,
 ) -> Sweep:
     varied = _varied([group for rivals in choices.values() for group in rivals])
-    winners = [_best(rivals, outcomes, lineup) for rivals in choices.values()]
+    winners = [_best(rivals, outcomes, compared) for rivals in choices.values()]
     points = sorted(
         ((values[parameter], group) for group, values in _holding(winners, parameter)),
         key=lambda point: _value_order(point[0]),

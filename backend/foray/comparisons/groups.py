@@ -10,7 +10,7 @@ from foray.catalog.tasks import protocol_of, spell, task_name
 from foray.comparisons.wording import listed
 from foray.records import Note
 from foray.runs.tables import UNFINISHED, Run
-from foray.series.heads import Head
+from foray.series.lookup import Series
 
 UNSET = "unset"
 _MOST_NAMES_GAINED = 3
@@ -98,9 +98,9 @@ def form_groups(runs: Iterable[Run], pooled: Collection[str]) -> list[Group]:
     return list(groups.values())
 
 
-def choose_runs(group: Group, heads: Mapping[int, Head], asked: Collection[str]) -> None:
+def choose_runs(group: Group, series_by_run: Mapping[int, Series], asked: Collection[str]) -> None:
     """Fill in the group's compared runs, and note the others. `asked` is the status filter."""
-    with_data = [run for run in group.selected if run.id in heads]
+    with_data = [run for run in group.selected if run.id in series_by_run]
     chosen = [run for run in with_data if run.status == "succeeded"] or [
         run for run in with_data if run.status in UNFINISHED
     ]
@@ -113,7 +113,7 @@ def choose_runs(group: Group, heads: Mapping[int, Head], asked: Collection[str])
             )
     seeds: dict[object, Run] = {}
     alike: Counter[object] = Counter()
-    for run in sorted(chosen, key=lambda run: (-heads[run.id].last_step, run.id)):
+    for run in sorted(chosen, key=lambda run: (-series_by_run[run.id].last_step, run.id)):
         if run.pools_by_params and run.seed is not None:
             seeds.setdefault((run.task, run.seed), run)
         else:
@@ -124,7 +124,7 @@ def choose_runs(group: Group, heads: Mapping[int, Head], asked: Collection[str])
     if repeats := sorted({run.id for run in chosen}.difference(group.run_ids)):
         message = f"a seed that appears twice counts once, so {_runs(repeats)} left out"
         group.notes.append(Note(code="duplicate_seed", message=message))
-    group.notes += _remarks(group, heads)
+    group.notes += _remarks(group, series_by_run)
 
 
 def _content(run: Run) -> object:
@@ -134,8 +134,12 @@ def _content(run: Run) -> object:
     return (run.task, run.seed, run.fingerprint) if run.fingerprint else run.id
 
 
-def _remarks(group: Group, heads: Mapping[int, Head]) -> Iterable[Note]:
-    empty = [run.id for run in group.selected if run.status == "succeeded" and run.id not in heads]
+def _remarks(group: Group, series_by_run: Mapping[int, Series]) -> Iterable[Note]:
+    empty = [
+        run.id
+        for run in group.selected
+        if run.status == "succeeded" and run.id not in series_by_run
+    ]
     if not group.runs:
         yield Note(code="no_data", message="no run has data to compare")
     elif empty:

@@ -8,8 +8,8 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from foray.analysis.intervals import Interval, Sample, mean_and_band, ratio
+from foray.comparisons.compared_runs import ComparedRuns, Task
 from foray.comparisons.groups import Group
-from foray.comparisons.lineup import Lineup, Task
 from foray.comparisons.queries import Goal
 from foray.comparisons.schemas import Estimate, Values
 from foray.records import Floats, Note
@@ -50,7 +50,7 @@ class Outcome:
     @cached_property
     def normalised(self) -> Floats | None:
         """Each run's scores by its own task's levels, which differ where tasks are pooled."""
-        scales = [self.task.sticks[run.task].scale for run in self.group.runs]
+        scales = [self.task.references_by_task[run.task].scale for run in self.group.runs]
         if None in scales or not np.isfinite(self.scores[:, -1]).all():
             return None
         zero, one = np.array(scales).T[:, :, None]
@@ -71,22 +71,22 @@ def at_horizon(task: Task) -> Floats:
 
 
 def measure_groups(
-    session: Session, lineup: Lineup, positions: Callable[[Task], Floats] = at_horizon
+    session: Session, compared: ComparedRuns, positions: Callable[[Task], Floats] = at_horizon
 ) -> Outcomes:
-    where = {task.name: positions(task) for task in lineup.tasks if task.horizon is not None}
+    where = {task.name: positions(task) for task in compared.tasks if task.horizon is not None}
     probes = [
         Probe(
-            lineup.heads[run.id],
+            compared.series_by_run[run.id],
             where[task.name] / task.scale(run),
-            lineup.window(run),
-            lineup.window(run, lineup.query.area_window),
+            compared.window(run),
+            compared.window(run, compared.query.area_window),
         )
-        for task in lineup.tasks
+        for task in compared.tasks
         for _, run in task.compared
     ]
     readings = iter(measure(session, probes))
     outcomes = {}
-    for task in lineup.tasks:
+    for task in compared.tasks:
         for group in (group for group in task.groups if group.runs):
             scores, areas = np.array([next(readings) for _ in group.runs]).swapaxes(0, 1)
             areas = areas * [[task.scale(run)] for run in group.runs]
@@ -104,7 +104,7 @@ def why_no_auppr(ours: Outcome, baseline: Outcome, goal: Goal) -> Note | None:
     top, bottom = ours.area_above_floor[:, -1].mean(), baseline.area_above_floor[:, -1].mean()
     if not np.isfinite([top, bottom]).all():
         return Note(code="not_finite", message="no AuPPr: an area holds NaN or infinite values")
-    if min(top, bottom) < 0 and ours.task.stick.floor is None:
+    if min(top, bottom) < 0 and ours.task.references.floor is None:
         message = "no AuPPr: a mean return is negative and the task's floor is unknown. Give floor"
         return Note(code="floor_needed", message=message)
     if not _learned(baseline)[-1]:
@@ -134,7 +134,7 @@ def _rounding(outcome: Outcome) -> Floats:
 
 def _learned(baseline: Outcome) -> np.typing.NDArray[np.bool_]:
     task, area = baseline.task, baseline.area_above_floor.mean(axis=0)
-    optimum = task.stick.levels.optimal
+    optimum = task.references.levels.optimal
     least = 0 if optimum is None else LEARNED_SHARE * (optimum - task.floor) * baseline.positions
     learned: np.typing.NDArray[np.bool_] = (area > _rounding(baseline)) & (area >= least)
     return learned

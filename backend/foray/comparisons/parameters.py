@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from foray.comparisons.compared_runs import select_runs
 from foray.comparisons.grids import agent_parameters, lines, task_parameters
 from foray.comparisons.groups import UNSET, differing, protocol, spelt
-from foray.comparisons.lineup import line_up
 from foray.comparisons.queries import Selection
 from foray.comparisons.schemas import Cell, Column, Parameters, Table
 from foray.comparisons.wording import listed, natural
@@ -16,11 +16,11 @@ from foray.series.read import metric_names
 
 
 def parameters(session: Session, query: Selection) -> Parameters:
-    launched = line_up(session, query)
-    lineup = lines(session, query) if query.reduce or query.by else launched
-    labels = lineup.labels
+    launched = select_runs(session, query)
+    compared = lines(session, query) if query.reduce or query.by else launched
+    labels = compared.labels
     settings: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for group in lineup.groups:
+    for group in compared.groups:
         for run in group.runs or group.selected:
             settings[group.label].append({"algorithm": run.algorithm, **run.params})
             settings[group.label][-1].update(protocol(run))
@@ -36,7 +36,7 @@ def parameters(session: Session, query: Selection) -> Parameters:
     run_ids = [run.id for group in launched.groups for run in group.selected]
     of_tasks = task_parameters(launched)
     return Parameters(
-        **lineup.report(),
+        **compared.report(),
         table=table,
         varied=[*agent_parameters(launched), *of_tasks],
         poolable=of_tasks,

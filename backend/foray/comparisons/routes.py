@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Query, Request, Response
 from sqlalchemy.orm import Session
 
-from foray.comparisons import reports, schemas, tables
+from foray.comparisons import report_tables, schemas, service
 from foray.comparisons.formats import render
 from foray.comparisons.queries import (
     ComparisonQuery,
@@ -38,7 +38,7 @@ def read_curves(
     query: Annotated[CurvesQuery, Query()], db: DatabaseDep, request: Request
 ) -> Response:
     """Each group's mean curve, with a band over seeds."""
-    return _answer(db, request, reports.curves, query)
+    return _answer(db, request, service.curves, query)
 
 
 @router.get("/comparison", response_model=schemas.Comparison, responses=_OR_TEXT)
@@ -46,30 +46,30 @@ def read_comparison(
     query: Annotated[TableQuery, Query()], db: DatabaseDep, request: Request
 ) -> Response:
     """Scores, AuPPr, ratios and sample complexity per task, and aggregates across tasks."""
-    make = tables.rows_table if query.table == "rows" else tables.aggregates_table
+    make = report_tables.rows_table if query.table == "rows" else report_tables.aggregates_table
 
     def table(comparison: schemas.Comparison) -> schemas.Table:
         return make(comparison, every_column=query.format == "csv")
 
-    return _answer(db, request, reports.comparison, query, query.format, table)
+    return _answer(db, request, service.comparison, query, query.format, table)
 
 
 @router.get("/comparison/areas", response_model=schemas.Areas)
 def read_areas(query: Compared, db: DatabaseDep, request: Request) -> Response:
     """The areas whose ratio is AuPPr."""
-    return _answer(db, request, reports.areas, query)
+    return _answer(db, request, service.areas, query)
 
 
 @router.get("/comparison/progress", response_model=schemas.Progress)
 def read_progress(query: Compared, db: DatabaseDep, request: Request) -> Response:
     """AuPPr as the horizon grows, and the IQM of normalised scores over training."""
-    return _answer(db, request, reports.progress, query)
+    return _answer(db, request, service.progress, query)
 
 
 @router.get("/comparison/profiles", response_model=schemas.Profiles)
 def read_profiles(query: Compared, db: DatabaseDep, request: Request) -> Response:
     """Performance profiles of normalised scores."""
-    return _answer(db, request, reports.profiles, query)
+    return _answer(db, request, service.profiles, query)
 
 
 @router.get("/comparison/sensitivity", response_model=schemas.Sensitivity)
@@ -77,7 +77,7 @@ def read_sensitivity(
     query: Annotated[Selection, Query()], db: DatabaseDep, request: Request
 ) -> Response:
     """The result against `by`, or against each parameter that varies, the others at their best."""
-    return _answer(db, request, reports.sensitivity, query)
+    return _answer(db, request, service.sensitivity, query)
 
 
 @router.get("/comparison/paper", response_model=schemas.PaperTables, responses=_OR_TEXT)
@@ -89,7 +89,7 @@ def read_paper_tables(
     def table(both: schemas.PaperTables) -> schemas.Table:
         return both.scores if query.table == "scores" else both.ratios
 
-    return _answer(db, request, reports.paper_tables, query, query.format, table)
+    return _answer(db, request, service.paper_tables, query, query.format, table)
 
 
 @router.get("/comparison/parameters", response_model=schemas.Parameters, responses=_OR_TEXT)
@@ -97,7 +97,7 @@ def read_parameters(
     query: Annotated[ParametersQuery, Query()], db: DatabaseDep, request: Request
 ) -> Response:
     """The parameters that differ between the runs."""
-    return _answer(db, request, reports.parameters, query, query.format, lambda it: it.table)
+    return _answer(db, request, service.parameters, query, query.format, lambda it: it.table)
 
 
 def _answer(

@@ -5,8 +5,8 @@ from sqlalchemy.orm import Session
 
 from foray.analysis.intervals import Sample, percentile_interval, ratio
 from foray.comparisons.cache import Cache, version
+from foray.comparisons.compared_runs import ComparedRuns, Task
 from foray.comparisons.groups import Group
-from foray.comparisons.lineup import Lineup, Task
 from foray.comparisons.outcomes import (
     Outcome,
     Outcomes,
@@ -26,19 +26,19 @@ _CROSSING_BYTES = 500
 
 
 def make_rows(
-    session: Session, lineup: Lineup, outcomes: Outcomes, baseline: str | None
+    session: Session, compared: ComparedRuns, outcomes: Outcomes, baseline: str | None
 ) -> list[Row]:
-    to_human = _sample_complexities(session, lineup, outcomes, "human")
-    to_ddqn_plus = _sample_complexities(session, lineup, outcomes, "ddqn_plus")
+    to_human = _sample_complexities(session, compared, outcomes, "human")
+    to_ddqn_plus = _sample_complexities(session, compared, outcomes, "ddqn_plus")
     rows = []
-    for task in lineup.tasks:
+    for task in compared.tasks:
         for group in task.groups:
             cell = task.name, group.label
             rows.append(row := _bare_row(task, group))
             if outcome := outcomes.get(cell):
                 row.score, row.mean_return = outcome.score, outcome.mean_return
                 row.sc, row.sc_plus = to_human.get(cell), to_ddqn_plus.get(cell)
-                _against_baseline(row, outcome, outcomes.get((task.name, baseline or "")), lineup)
+                _against_baseline(row, outcome, outcomes.get((task.name, baseline or "")), compared)
                 _against_levels(row, outcome)
     return rows
 
@@ -57,11 +57,13 @@ def _bare_row(task: Task, group: Group) -> Row:
     )
 
 
-def _against_baseline(row: Row, ours: Outcome, baseline: Outcome | None, lineup: Lineup) -> None:
+def _against_baseline(
+    row: Row, ours: Outcome, baseline: Outcome | None, compared: ComparedRuns
+) -> None:
     if baseline is None:
         row.notes.append(Note(code="no_baseline", message="the baseline has no data on this task"))
         return
-    if reason := why_no_auppr(ours, baseline, lineup.goal):
+    if reason := why_no_auppr(ours, baseline, compared.goal):
         row.notes.append(reason)
     else:
         row.auppr = _bootstrapped(row, *auppr_draws(ours, baseline))
@@ -85,7 +87,7 @@ def _against_levels(row: Row, ours: Outcome) -> None:
     if row.score.value < 0:
         message = "no score ratios: the score is negative"
         row.notes.append(Note(code="negative_score", message=message))
-    levels = ours.task.stick.levels
+    levels = ours.task.references.levels
     row.human_ratio = _over_level(row, ours, "human", levels.human)
     row.ddqn_plus_ratio = _over_level(row, ours, "DDQN⁺", levels.ddqn_plus)
     needs = {
@@ -118,16 +120,16 @@ def _bootstrapped(row: Row, draws: Floats, samples: list[Sample]) -> Estimate | 
 
 
 def _sample_complexities(
-    session: Session, lineup: Lineup, outcomes: Outcomes, level_name: str
+    session: Session, compared: ComparedRuns, outcomes: Outcomes, level_name: str
 ) -> dict[tuple[str, str], SampleComplexity]:
     levels = {
         cell: level
         for cell, outcome in outcomes.items()
-        if (level := getattr(outcome.task.stick.levels, level_name)) is not None
-        and lineup.goal == "max"
+        if (level := getattr(outcome.task.references.levels, level_name)) is not None
+        and compared.goal == "max"
     }
     wanted = [(run, level) for cell, level in levels.items() for run in outcomes[cell].group.runs]
-    steps = iter(_first_steps(session, lineup, wanted))
+    steps = iter(_first_steps(session, compared, wanted))
     found = {}
     for cell in levels:
         task, runs = outcomes[cell].task, outcomes[cell].group.runs
@@ -140,12 +142,14 @@ def _sample_complexities(
     return found
 
 
-def _first_steps(session: Session, lineup: Lineup, wanted: list[tuple[Run, float]]) -> list[float]:
+def _first_steps(
+    session: Session, compared: ComparedRuns, wanted: list[tuple[Run, float]]
+) -> list[float]:
     """Where each run first reaches a level. No baseline or horizon changes that, so it is kept."""
-    keys = [(version(run), lineup.key, level, lineup.window(run)) for run, level in wanted]
+    keys = [(version(run), compared.key, level, compared.window(run)) for run, level in wanted]
     steps = {key: step for key in keys if (step := _crossings.get(key)) is not None}
     targets = {
-        key: Target(lineup.heads[run.id], level, lineup.window(run))
+        key: Target(compared.series_by_run[run.id], level, compared.window(run))
         for key, (run, level) in zip(keys, wanted, strict=True)
         if key not in steps
     }

@@ -11,8 +11,8 @@ from foray.catalog import registry
 from foray.catalog.resolve import resolve_task
 from foray.errors import InvalidInput
 from foray.experiments.planning import (
-    Cell,
-    Setting,
+    AgentOnTask,
+    BudgetedTask,
     check_size,
     count_first,
     members,
@@ -25,18 +25,20 @@ from foray.records import Note
 from foray.runs.tables import Run
 
 
-def stored_cells(session: Session, experiment_id: int) -> list[tuple[Cell, int]]:
+def stored_cells(session: Session, experiment_id: int) -> list[tuple[AgentOnTask, int]]:
     """Each trained run as a cell and a seed."""
     trained = select(Run).where(
         Run.experiment_id == experiment_id, Run.source == "trained", ~Run.hidden
     )
-    cells: dict[str, Cell] = {}
+    cells: dict[str, AgentOnTask] = {}
     found = []
     for run in session.scalars(trained.order_by(Run.id)):
         parts = run.label, run.algorithm, run.params, run.environment, run.environment_params
         key = json.dumps([*parts, run.budget_steps, run.budget_episodes], sort_keys=True)
         if key not in cells:
-            setting = Setting(resolve_task(run.environment, run.environment_params), run.budget)
+            setting = BudgetedTask(
+                resolve_task(run.environment, run.environment_params), run.budget
+            )
             cell = plan_cell(_agent_of(run), setting, {})
             cells[key] = replace(cell, preset=run.preset, overrides=run.overrides or cell.overrides)
         found.append((cells[key], run.spec.seed))
@@ -56,8 +58,8 @@ def _agent_of(run: Run) -> AgentRequest:
 
 
 def plan_addition(
-    addition: Addition, stored: Sequence[Cell], seeds: int
-) -> tuple[list[Cell], list[Note]]:
+    addition: Addition, stored: Sequence[AgentOnTask], seeds: int
+) -> tuple[list[AgentOnTask], list[Note]]:
     if not stored and not (addition.agents and addition.environments):
         raise InvalidInput(
             "this experiment has no trained run to copy from, so give agents and environments",
@@ -78,12 +80,12 @@ def plan_addition(
     return [_moved(cell, _with_budget(cell.setting, addition)) for cell in distinct], []
 
 
-def _with_budget(setting: Setting, addition: Addition) -> Setting:
+def _with_budget(setting: BudgetedTask, addition: Addition) -> BudgetedTask:
     return replace(setting, budget=addition.budget) if addition.budget else setting
 
 
 def like_stored(
-    request: EnvironmentRequest, addition: Addition, stored: Sequence[Cell]
+    request: EnvironmentRequest, addition: Addition, stored: Sequence[AgentOnTask]
 ) -> EnvironmentRequest:
     """A new game takes the protocol and budget of the latest stored one of its family."""
     found = registry.find_environment(members(request.name)[0])
@@ -100,14 +102,14 @@ def like_stored(
 
 
 def _stored_agents_on(
-    settings: Sequence[Setting], stored: Sequence[Cell], seeds: int
-) -> tuple[list[Cell], list[Note]]:
-    agents: dict[str, list[Cell]] = {}
+    settings: Sequence[BudgetedTask], stored: Sequence[AgentOnTask], seeds: int
+) -> tuple[list[AgentOnTask], list[Note]]:
+    agents: dict[str, list[AgentOnTask]] = {}
     for cell in stored:
         key = json.dumps([cell.label, cell.algorithm, cell.overrides], sort_keys=True)
         agents.setdefault(key, []).append(cell)
     check_size(len(agents) * len(settings) * seeds)
-    cells: list[Cell] = []
+    cells: list[AgentOnTask] = []
     warnings: list[Note] = []
     for setting in settings:
         refusals = []
@@ -122,7 +124,7 @@ def _stored_agents_on(
     return cells, warnings
 
 
-def _carried_over(own: Sequence[Cell], setting: Setting) -> Cell:
+def _carried_over(own: Sequence[AgentOnTask], setting: BudgetedTask) -> AgentOnTask:
     """Stored parameters where the same preset applies, or else the new family's preset."""
     overrides = own[-1].overrides
     preset = overrides["preset"] or registry.get_algorithm(own[-1].algorithm).default_preset(
@@ -134,12 +136,12 @@ def _carried_over(own: Sequence[Cell], setting: Setting) -> Cell:
     return plan_cell(_request(own[-1]).model_copy(update=overrides), setting, {})
 
 
-def _moved(cell: Cell, setting: Setting) -> Cell:
+def _moved(cell: AgentOnTask, setting: BudgetedTask) -> AgentOnTask:
     moved = plan_cell(_request(cell), setting, {})
     return replace(moved, preset=cell.preset, overrides=cell.overrides)
 
 
-def _request(cell: Cell) -> AgentRequest:
+def _request(cell: AgentOnTask) -> AgentRequest:
     return AgentRequest.model_validate(cell, from_attributes=True).model_copy(
         update={"preset": None}
     )

@@ -8,20 +8,26 @@ from sqlalchemy.orm import Session
 
 from foray.errors import Conflict, InvalidInput, Problem
 from foray.experiments.additions import plan_addition, stored_cells
-from foray.experiments.planning import Cell, check_size, count_first, plan_cells, plan_settings
-from foray.experiments.records import get_experiment
+from foray.experiments.planning import (
+    AgentOnTask,
+    check_size,
+    count_first,
+    plan_cells,
+    plan_settings,
+)
 from foray.experiments.schemas import Addition, Launch, Launched, PlannedGroup
+from foray.experiments.service import get_experiment
 from foray.experiments.studies import QUICK_START, write_out
 from foray.experiments.tables import Experiment, LaunchRecord
 from foray.http.schemas import MAX_NAME_LENGTH
 from foray.infra.db import take_turn
 from foray.records import Note, RunInfo
-from foray.runs.records import run_columns
+from foray.runs.service import run_columns
 from foray.runs.tables import Run
 
 DEMO_PRIORITY = -1
 
-Planned = list[tuple[Cell, int]]
+Planned = list[tuple[AgentOnTask, int]]
 """Cells with their seeds, in the order that they are queued."""
 
 
@@ -99,9 +105,9 @@ def launch_demo(session: Session) -> Launched | None:
     return launch(session, Launch(study=QUICK_START), priority=DEMO_PRIORITY)
 
 
-def _by_seed(cells: Iterable[Cell], seeds: Sequence[int]) -> Planned:
+def _by_seed(cells: Iterable[AgentOnTask], seeds: Sequence[int]) -> Planned:
     """Seed by seed, so that every panel of a dashboard fills early."""
-    distinct: dict[str, Cell] = {}
+    distinct: dict[str, AgentOnTask] = {}
     for cell in cells:
         if distinct.setdefault(cell.identity, cell).setting.budget != cell.setting.budget:
             raise InvalidInput(
@@ -144,7 +150,7 @@ def _describe(experiment_id: int | None, name: str, planned: Planned, dry_run: b
     )
 
 
-def _never_learning(cells: Iterable[Cell]) -> list[Note]:
+def _never_learning(cells: Iterable[AgentOnTask]) -> list[Note]:
     """A short trial of an Atari preset would otherwise compare uniform play with uniform play."""
     warmups: dict[str, int] = {}
     for cell in cells:
@@ -203,7 +209,7 @@ def _commit(
     return answer
 
 
-def _columns(cell: Cell) -> dict[str, Any]:
+def _columns(cell: AgentOnTask) -> dict[str, Any]:
     info = RunInfo(
         source="trained",
         status="queued",

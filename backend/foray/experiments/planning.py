@@ -28,7 +28,7 @@ _MOST_PROBLEMS = 10
 
 
 @dataclass(frozen=True)
-class Setting:
+class BudgetedTask:
     """A task, with the budget to spend on it."""
 
     task: ResolvedTask
@@ -54,8 +54,8 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Cell:
-    setting: Setting
+class AgentOnTask:
+    setting: BudgetedTask
     algorithm: str
     label: str
     preset: str | None
@@ -92,23 +92,23 @@ def count_first(request: Addition, seeds: int) -> None:
 
 def plan_settings(
     environments: Sequence[EnvironmentRequest], budget: Budget | None
-) -> list[Setting]:
+) -> list[BudgetedTask]:
     """An environment's own budget comes first, then `budget`, then the catalogue's."""
-    settings: list[Setting] = []
+    settings: list[BudgetedTask] = []
     problems: list[Problem] = []
     for position, request in enumerate(environments):
         with _blaming(f"environments[{position}]", request, problems):
             for name, point in itertools.product(members(request.name), _points(request)):
                 task = resolve_task(name, {**request.params, **point})
-                settings.append(Setting(task, request.budget or budget or task.entry.budget))
+                settings.append(BudgetedTask(task, request.budget or budget or task.entry.budget))
     if problems:
         raise InvalidInput.of(problems[:_MOST_PROBLEMS])
     return settings
 
 
 def plan_cells(
-    agents: Sequence[AgentRequest], settings: Sequence[Setting], seeds: int
-) -> list[Cell]:
+    agents: Sequence[AgentRequest], settings: Sequence[BudgetedTask], seeds: int
+) -> list[AgentOnTask]:
     """Task by task, so that the agents that are compared finish together."""
     problems: list[Problem] = []
     chosen: dict[int, list[int]] = {}
@@ -116,7 +116,7 @@ def plan_cells(
         with _blaming(f"agents[{position}]", agent, problems):
             chosen[position] = _subset(agent, settings)
     check_size(seeds * sum(_grid_size(agents[n].grid) * len(own) for n, own in chosen.items()))
-    cells: list[tuple[int, Cell]] = []
+    cells: list[tuple[int, AgentOnTask]] = []
     for position, indexes in chosen.items():
         agent = agents[position]
         with _blaming(f"agents[{position}]", agent, problems):
@@ -127,7 +127,7 @@ def plan_cells(
     return [cell for _, cell in sorted(cells, key=lambda pair: pair[0])]
 
 
-def plan_cell(agent: AgentRequest, setting: Setting, point: Mapping[str, Any]) -> Cell:
+def plan_cell(agent: AgentRequest, setting: BudgetedTask, point: Mapping[str, Any]) -> AgentOnTask:
     given = {**agent.params, **point}
     resolved = resolve_agent(agent.algorithm, setting.task, agent.preset, given)
     entry, params = resolved.entry, resolved.params.model_dump(mode="json")
@@ -136,7 +136,7 @@ def plan_cell(agent: AgentRequest, setting: Setting, point: Mapping[str, Any]) -
     label = agent.label or entry.name
     if varied := {name: params[name] for name in point if len(agent.grid[name]) > 1}:
         label = f"{label}({spell_params(varied)})"[:MAX_NAME_LENGTH]
-    return Cell(
+    return AgentOnTask(
         setting=setting,
         algorithm=entry.name,
         label=label,
@@ -165,7 +165,7 @@ def _points(request: AgentRequest | EnvironmentRequest) -> Iterator[dict[str, An
         yield dict(zip(request.grid, values, strict=True))
 
 
-def _subset(agent: AgentRequest, settings: Sequence[Setting]) -> list[int]:
+def _subset(agent: AgentRequest, settings: Sequence[BudgetedTask]) -> list[int]:
     if agent.environments is None:
         return list(range(len(settings)))
     known: dict[str, set[int]] = {}

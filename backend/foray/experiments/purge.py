@@ -8,7 +8,7 @@ from sqlalchemy import delete, exists, or_, select, update
 from foray.experiments.tables import Experiment
 from foray.infra.artifacts import run_folder
 from foray.infra.db import now
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.runs.tables import Artifact, Run
 from foray.series.write import purge_some
 
@@ -16,17 +16,17 @@ ABANDONED_AFTER = timedelta(hours=6)
 """What an import has kept hidden for so long was left by a crash."""
 
 
-def delete_abandoned_imports(services: Services) -> None:
-    with services.db.write() as session:
+def delete_abandoned_imports(resources: Resources) -> None:
+    with resources.db.write() as session:
         before = now(session) - ABANDONED_AFTER
         for table in (Run, Experiment):
             abandoned = table.hidden & ~table.deleted & (table.created_at < before)
             session.execute(update(table).where(abandoned).values(deleted=True))
 
 
-def purge(services: Services) -> Iterator[None]:
+def purge(resources: Resources) -> Iterator[None]:
     """Yields between transactions, so that the caller can rest or stop."""
-    db = services.db
+    db = resources.db
     empty = Experiment.deleted & ~exists().where(Run.experiment_id == Experiment.id)
     with db.read() as session:
         # While a worker holds the lease, it may still be writing the run's files.
@@ -39,7 +39,7 @@ def purge(services: Services) -> Iterator[None]:
         if not run_ids and not session.scalar(select(exists().where(empty))):
             return
     for run_id in run_ids:
-        services.store.delete(run_folder(run_id))
+        resources.store.delete(run_folder(run_id))
         gone = False
         while not gone:
             with db.write() as session:

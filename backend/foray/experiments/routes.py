@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
-from foray.experiments import launching, records
+from foray.experiments import launching, service
 from foray.experiments.schemas import (
     Addition,
     Affected,
@@ -75,13 +75,13 @@ def list_experiments(
 ) -> Page[ExperimentOut]:
     """Newest first."""
     with db.read() as session:
-        return records.list_experiments(session, query)
+        return service.list_experiments(session, query)
 
 
 @router.get("/experiments/{experiment_id}")
 def read_experiment(experiment_id: Id, db: DatabaseDep) -> ExperimentOut:
     with db.read() as session:
-        return records.read_experiment(session, experiment_id)
+        return service.read_experiment(session, experiment_id)
 
 
 @router.patch("/experiments/{experiment_id}")
@@ -89,20 +89,20 @@ def change_experiment(
     experiment_id: Id, changes: ExperimentChanges, db: DatabaseDep
 ) -> ExperimentOut:
     with db.write() as session:
-        return records.edit_experiment(session, experiment_id, changes)
+        return service.edit_experiment(session, experiment_id, changes)
 
 
 @router.delete("/experiments/{experiment_id}", status_code=204)
 def delete_experiment(experiment_id: Id, db: DatabaseDep) -> None:
     """Delete it with all its runs."""
     with db.write() as session:
-        records.delete_experiment(session, experiment_id)
+        service.delete_experiment(session, experiment_id)
 
 
 @router.post("/experiments/{experiment_id}/cancel")
 def cancel_experiment(experiment_id: Id, db: DatabaseDep) -> Affected:
     with db.write() as session:
-        return records.cancel_experiment(session, experiment_id)
+        return service.cancel_experiment(session, experiment_id)
 
 
 @router.post("/experiments/{experiment_id}/resume")
@@ -111,4 +111,4 @@ def resume_experiment(
 ) -> Affected:
     """Queue its failed and cancelled runs again. With a larger budget, succeeded ones too."""
     with db.write() as session:
-        return records.resume_experiment(session, experiment_id, request or Resumption())
+        return service.resume_experiment(session, experiment_id, request or Resumption())

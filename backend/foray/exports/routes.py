@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
-from foray.experiments.records import get_experiment
+from foray.experiments.service import get_experiment
 from foray.exports.archive import Manifest
-from foray.exports.writing import stream_archive, stream_csv
-from foray.http.dependencies import ServicesDep, download_headers
+from foray.exports.service import stream_archive, stream_csv
+from foray.http.dependencies import ResourcesDep, download_headers
 from foray.http.schemas import Id
 from foray.version import __version__
 
@@ -23,7 +23,7 @@ router = APIRouter(tags=["exports"])
 )
 def export_experiment(
     experiment_id: Id,
-    services: ServicesDep,
+    resources: ResourcesDep,
     format: Annotated[
         Literal["archive", "episodes", "metrics"],
         Query(description="A zip that another Foray imports whole, or every point as CSV."),
@@ -31,11 +31,11 @@ def export_experiment(
     artifacts: Annotated[bool, Query(description="Put weights and videos in the zip.")] = True,
 ) -> StreamingResponse:
     """Download an experiment. Nothing is reduced."""
-    with services.db.read() as session:
+    with resources.db.read() as session:
         experiment = get_experiment(session, experiment_id)
     stem = re.sub(r"\W+", "-", experiment.name)[:60].strip("-") or "experiment"
     if format != "archive":
-        rows = stream_csv(services.db, experiment_id, format)
+        rows = stream_csv(resources.db, experiment_id, format)
         return StreamingResponse(rows, 200, download_headers(f"{stem}-{format}.csv"), "text/csv")
     manifest = Manifest(
         foray_version=__version__,
@@ -45,5 +45,5 @@ def export_experiment(
         study=experiment.study,
         runs=[],
     )
-    chunks = stream_archive(services, experiment_id, manifest, artifacts=artifacts)
+    chunks = stream_archive(resources, experiment_id, manifest, artifacts=artifacts)
     return StreamingResponse(chunks, 200, download_headers(f"{stem}.zip"), "application/zip")

@@ -8,7 +8,7 @@ from fastapi import Depends, Query, Request
 
 from foray.http.schemas import Paging
 from foray.infra.db import Database
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.version import __version__
 
 
@@ -16,13 +16,13 @@ class NotModified(Exception):
     """The client already holds this answer."""
 
 
-async def _services(request: Request) -> Services:
-    services: Services = request.app.state.services
-    return services
+async def _resources(request: Request) -> Resources:
+    resources: Resources = request.app.state.resources
+    return resources
 
 
 async def _database(request: Request) -> Database:
-    return (await _services(request)).db
+    return (await _resources(request)).db
 
 
 async def _caller(request: Request) -> str | None:
@@ -30,7 +30,7 @@ async def _caller(request: Request) -> str | None:
     return name
 
 
-ServicesDep = Annotated[Services, Depends(_services)]
+ResourcesDep = Annotated[Resources, Depends(_resources)]
 DatabaseDep = Annotated[Database, Depends(_database)]
 CallerDep = Annotated[str | None, Depends(_caller)]
 """The name of the request's token, where tokens are in use."""

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.datastructures import FormData, UploadFile
 
 from foray.errors import InvalidInput
-from foray.http.dependencies import CallerDep, ServicesDep
+from foray.http.dependencies import CallerDep, ResourcesDep
 from foray.imports import limits
 from foray.imports.schemas import Imported, Overrides
 from foray.imports.service import import_files
@@ -61,7 +61,7 @@ def _request_body() -> dict[str, Any]:
 @router.post("/imports", status_code=201, openapi_extra=_request_body())
 def import_results(
     form: FormDep,
-    services: ServicesDep,
+    resources: ResourcesDep,
     caller: CallerDep,
     response: Response,
     dry_run: Annotated[bool, Query(description="Show what was understood, and store nothing.")] = (
@@ -71,4 +71,4 @@ def import_results(
     """Import results from other tools, or from another Foray. All is stored, or nothing."""
     if dry_run:
         response.status_code = 200
-    return import_files(services, *read_form(form), dry_run=dry_run, caller=caller)
+    return import_files(resources, *read_form(form), dry_run=dry_run, caller=caller)

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from foray.catalog.tasks import canonical_environment, task_name
 from foray.errors import InvalidInput, Problem
-from foray.experiments.records import find_experiment
+from foray.experiments.service import find_experiment
 from foray.experiments.tables import Experiment
 from foray.http.schemas import MAX_NAME_LENGTH, FieldError
 from foray.imports import limits
@@ -18,7 +18,7 @@ from foray.imports.reading import Contents, read_files
 from foray.imports.schemas import Imported, ImportedRun, Overrides
 from foray.imports.storing import Storing
 from foray.imports.uploads import Upload, check_limit, gather, relative
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.records import Note
 from foray.runs.tables import UNFINISHED, Run
 
@@ -29,7 +29,7 @@ _one_at_a_time = threading.Lock()
 
 
 def import_files(
-    services: Services,
+    resources: Resources,
     uploads: Sequence[Upload],
     overrides: Overrides,
     *,
@@ -46,14 +46,14 @@ def import_files(
         if questions and not dry_run:
             raise InvalidInput.of(questions)
         name = overrides.experiment or _default_name(contents, uploads)
-        with services.db.read() as session:
+        with resources.db.read() as session:
             experiment = find_experiment(session, name) or _new_experiment(name, contents, caller)
             stored = visible_runs(session, experiment.id) if experiment.id else []
             plans = plan_import(session, stored, contents.runs)
         _check_extensions(plans)
         ids = [plan.stored.id if plan.stored else None for plan in plans]
         if not dry_run:
-            ids = [*Storing(services, experiment, stored, plans, caller).run()]
+            ids = [*Storing(resources, experiment, stored, plans, caller).run()]
     return Imported(
         experiment_id=experiment.id,
         experiment=name,

@@ -8,15 +8,15 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from foray.errors import Conflict
-from foray.experiments.records import find_experiment, get_experiment
+from foray.experiments.service import find_experiment, get_experiment
 from foray.experiments.tables import Experiment
 from foray.imports.matching import Plan, visible_runs
 from foray.infra.db import take_turn
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.records import Episodes, Phase, Points, RunRecord
 from foray.runs.artifacts import upload
 from foray.runs.points import add_points, drop_points_after, summarise
-from foray.runs.records import get_run, run_columns
+from foray.runs.service import get_run, run_columns
 from foray.runs.tables import Artifact, Run
 from foray.tracking import service as tracking
 
@@ -32,7 +32,7 @@ _Piece = tuple[dict[Phase, Episodes], dict[str, Points]]
 class Storing:
     """One import's writes."""
 
-    services: Services
+    resources: Resources
     experiment: Experiment
     """The stored one, or a new one that is in no session."""
     stored: Sequence[Run]
@@ -49,11 +49,11 @@ class Storing:
         new = self.experiment.id is None
         try:
             if new:
-                with self.services.db.write() as session:
+                with self.resources.db.write() as session:
                     self.experiment.hidden = True
                     session.add(self.experiment)
             self._write_hidden()
-            with self.services.db.write() as session:
+            with self.resources.db.write() as session:
                 self._reveal(session, new)
         except BaseException:
             self._discard(new)
@@ -72,7 +72,7 @@ class Storing:
             for piece in _pieces(plan)
         )
         while batch := _next_batch(pieces):
-            with self.services.db.write() as session:
+            with self.resources.db.write() as session:
                 for position, piece in batch:
                     add_points(session, self._hidden_run(session, position), *piece)
         for position, plan in enumerate(self.plans):
@@ -81,7 +81,7 @@ class Storing:
                 self._files.extend(files)
                 continue
             while rows := list(islice(files, _BATCH_ARTIFACTS)):
-                with self.services.db.write() as session:
+                with self.resources.db.write() as session:
                     session.add_all(rows)
 
     def _hidden_run(self, session: Session, position: int) -> Run:
@@ -102,7 +102,7 @@ class Storing:
     def _upload(self, plan: Plan, run_id: int) -> Iterator[Artifact]:
         for name, step in plan.artifacts:
             file = plan.found.artifacts[name, step]
-            yield upload(self.services.store, run_id, name, step, file.path.suffix, file.read())
+            yield upload(self.resources.store, run_id, name, step, file.path.suffix, file.read())
 
     def _reveal(self, session: Session, new: bool) -> None:
         take_turn(session, f"experiment {self.experiment.name}")
@@ -134,7 +134,7 @@ class Storing:
 
     def _discard(self, new: bool) -> None:
         """The purge removes what is marked deleted. A commit may have gone through unheard."""
-        with self.services.db.write() as session:
+        with self.resources.db.write() as session:
             mine = Run.id.in_(self._ids.values()), Run.hidden
             session.execute(update(Run).where(*mine).values(deleted=True))
             if new:
@@ -144,7 +144,7 @@ class Storing:
             owners = {artifact.run_id for artifact in self._files}
             paths -= set(session.scalars(select(Artifact.path).where(Artifact.run_id.in_(owners))))
         for path in paths:
-            self.services.store.delete(path)
+            self.resources.store.delete(path)
 
 
 def _imports(runs: Sequence[Run]) -> Mapping[int, str | None]:

@@ -5,7 +5,7 @@ from foray.infra.db import Database
 from foray.settings import Settings
 
 
-class Services:
+class Resources:
     def __init__(self, settings: Settings, idle_seconds: float = 300) -> None:
         """A worker lowers `idle_seconds`, so that if it freezes its locks go with its lease."""
         self.settings = settings

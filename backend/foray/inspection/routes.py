@@ -2,32 +2,34 @@
 
 from fastapi import APIRouter
 
-from foray.http.dependencies import DatabaseDep, PagingDep, ServicesDep
+from foray.http.dependencies import DatabaseDep, PagingDep, ResourcesDep
 from foray.http.paging import page_of
 from foray.http.schemas import Id, Page, Step
-from foray.inspection import arrays, plays
+from foray.inspection import arrays, service
 from foray.inspection.schemas import Maps, PlayOut, PlayRequest, Spectrum
 
 router = APIRouter(prefix="/runs/{run_id}", tags=["posterior"])
 
 
 @router.get("/maps")
-def read_maps(run_id: Id, services: ServicesDep, step: Step | None = None) -> Maps:
+def read_maps(run_id: Id, resources: ResourcesDep, step: Step | None = None) -> Maps:
     """On a finite MDP, visits, policy, uncertainty and values at `step`, or else the latest."""
-    return arrays.read_maps(services, run_id, step)
+    return arrays.read_maps(resources, run_id, step)
 
 
 @router.get("/spectrum")
-def read_spectrum(run_id: Id, services: ServicesDep, step: Step | None = None) -> Spectrum:
+def read_spectrum(run_id: Id, resources: ResourcesDep, step: Step | None = None) -> Spectrum:
     """The eigenvalues of BDQN's posterior covariance at `step`, or else the latest."""
-    return arrays.read_spectrum(services, run_id, step)
+    return arrays.read_spectrum(resources, run_id, step)
 
 
 @router.post("/plays", status_code=202)
 def ask_for_play(run_id: Id, db: DatabaseDep, request: PlayRequest | None = None) -> PlayOut:
     """Have a worker play one episode with the run's latest network. The run does not change."""
     with db.write() as session:
-        return PlayOut.model_validate(plays.ask_for_play(session, run_id, request or PlayRequest()))
+        return PlayOut.model_validate(
+            service.ask_for_play(session, run_id, request or PlayRequest())
+        )
 
 
 @router.get("/plays")
@@ -35,11 +37,11 @@ def list_plays(run_id: Id, paging: PagingDep, db: DatabaseDep) -> Page[PlayOut]:
     """Newest first."""
     with db.read() as session:
         return page_of(
-            [PlayOut.model_validate(p) for p in plays.list_plays(session, run_id)], paging
+            [PlayOut.model_validate(p) for p in service.list_plays(session, run_id)], paging
         )
 
 
 @router.get("/plays/{play_id}")
 def read_play(run_id: Id, play_id: Id, db: DatabaseDep) -> PlayOut:
     with db.read() as session:
-        return PlayOut.model_validate(plays.get_play(session, run_id, play_id))
+        return PlayOut.model_validate(service.get_play(session, run_id, play_id))

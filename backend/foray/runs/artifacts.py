@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session
 
 from foray.errors import NotFound, Unavailable
 from foray.infra.artifacts import ArtifactStore, new_artifact_path
-from foray.runs.records import get_run
 from foray.runs.schemas import ArtifactOut
+from foray.runs.service import get_run
 from foray.runs.tables import Artifact
 
 

@@ -19,7 +19,7 @@ from foray.infra.db import Database
 from foray.records import Episodes, Phase, Points
 from foray.records.folder import METRIC_COLUMNS, protect_cell
 from foray.runs import plots
-from foray.runs.records import get_run
+from foray.runs.service import get_run
 from foray.runs.tables import Run
 from foray.series import read
 from foray.series.queries import SeriesQuery

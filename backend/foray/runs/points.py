@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy.orm import Session
 
 from foray.records import Episodes, Note, Phase, Points
-from foray.runs.records import warn_once
+from foray.runs.service import warn_once
 from foray.runs.tables import Run
 from foray.series import read, write
 from foray.series.packing import ELAPSED, STEP

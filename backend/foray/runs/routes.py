@@ -8,15 +8,15 @@ from fastapi import APIRouter, Query, Request, Response
 from foray.http.dependencies import (
     DatabaseDep,
     PagingDep,
-    ServicesDep,
+    ResourcesDep,
     download_headers,
     unless_unchanged,
 )
 from foray.http.paging import page_of
 from foray.http.schemas import Id, Name, Page, Step
 from foray.runs import artifacts, lifecycle, search
-from foray.runs.records import edit_run, get_run
 from foray.runs.schemas import ArtifactOut, BudgetRequest, RunChanges, RunOut, RunQuery
+from foray.runs.service import edit_run, get_run
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 
@@ -79,12 +79,12 @@ def list_artifacts(run_id: Id, paging: PagingDep, db: DatabaseDep) -> Page[Artif
 
 @router.get("/{run_id}/artifacts/{name}", response_class=Response)
 def download_artifact(
-    run_id: Id, name: Name, services: ServicesDep, step: Step | None = None
+    run_id: Id, name: Name, resources: ResourcesDep, step: Step | None = None
 ) -> Response:
     """The file at `step`, or else the latest."""
-    with services.db.read() as session:
+    with resources.db.read() as session:
         artifact = artifacts.get_artifact(session, run_id, name, step)
-    content = artifacts.read_artifact(services.store, artifact)
+    content = artifacts.read_artifact(resources.store, artifact)
     filename = f"run-{run_id}-{name}-{artifact.step}{PurePosixPath(artifact.path).suffix}"
     return Response(
         content, media_type=artifacts.media_type(artifact), headers=download_headers(filename)

@@ -3,8 +3,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
-from foray.runs.records import get_run
 from foray.runs.schemas import AttemptOut
+from foray.runs.service import get_run
 from foray.runs.tables import Attempt
 
 MAX_LOG_LENGTH = 100_000

@@ -45,7 +45,7 @@ def unpack_block(curve: bytes, extras: bytes = b"") -> Floats:
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
+class Segment:
     """The points of neighbouring blocks, with the first one's lead."""
 
     first_block: int
@@ -92,19 +92,19 @@ class Digest:
         """The block that holds the points on both sides of `step`."""
         return int(self.directory[0].searchsorted(step, "right"))
 
-    def raw(self, stretch: Stretch) -> Polyline:
+    def raw(self, segment: Segment) -> Polyline:
         """The unsmoothed curve over a stretch, with its area counted from step 0."""
-        if not stretch.first_block:
-            return stretch.curve(1)
-        step, value = stretch.points[:2, LEAD - 1 :]
-        return Polyline(step, value, self.directory[1, stretch.first_block - 1])
+        if not segment.first_block:
+            return segment.curve(1)
+        step, value = segment.points[:2, LEAD - 1 :]
+        return Polyline(step, value, self.directory[1, segment.first_block - 1])
 
-    def extended(self, stretch: Stretch, window: int) -> Self:
+    def extended(self, segment: Segment, window: int) -> Self:
         """Take in the full blocks of a stretch that starts at the first unsealed one."""
-        ends = np.arange(stretch.lead + BLOCK - 1, stretch.points.shape[1], BLOCK)
+        ends = np.arange(segment.lead + BLOCK - 1, segment.points.shape[1], BLOCK)
         if not len(ends):
             return self
-        full = Stretch(stretch.first_block, stretch.points[:, : ends[-1] + 1])
+        full = Segment(segment.first_block, segment.points[:, : ends[-1] + 1])
         curve, raw = full.curve(window), self.raw(full)
         best = self.directory[2, -1] if self.sealed else np.nan
         peaks = np.fmax(np.fmax.accumulate(curve.y[window - 1 :])[ends - (window - 1)], best)

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from foray.records import Episodes, Phase, Points
 from foray.series import tables
-from foray.series.heads import find_tails
-from foray.series.packing import METRIC_PREFIX, SCORE_WINDOW, STEP, VALUE, Stretch
+from foray.series.lookup import find_tails
+from foray.series.packing import METRIC_PREFIX, SCORE_WINDOW, STEP, VALUE, Segment
 
 E, M, S = tables.episodes.c, tables.metrics.c, tables.series.c
 
@@ -28,7 +28,7 @@ def summarise(session: Session, run_id: int, already_means: bool) -> Summary:
     return summary_at(found["train"][1], already_means) if found else Summary(0, 0, None)
 
 
-def summary_at(end: Stretch, already_means: bool) -> Summary:
+def summary_at(end: Segment, already_means: bool) -> Summary:
     """From the last stretch of a run's training episodes."""
     last = end.points[VALUE, -1 if already_means else -SCORE_WINDOW :]
     return Summary(end.end, int(end.points[STEP, -1]), float(last.mean()))

@@ -11,13 +11,13 @@ from foray.errors import InvalidInput
 from foray.http.schemas import MAX_STEP
 from foray.records import Episodes, Floats, Integers, Phase, Points
 from foray.series import rows, tables
-from foray.series.heads import Head, Span, Tail, fetch, find_tails, find_tails_past
+from foray.series.lookup import Series, Span, Tail, fetch, find_tails, find_tails_past
 from foray.series.packing import (
     BLOCK,
     INDEX,
     STEP,
     Digest,
-    Stretch,
+    Segment,
     metric_key,
     pack,
     usual_window,
@@ -32,20 +32,20 @@ _PUT_BLOCK = text(
     "INSERT INTO series_blocks (id, curve, extras) VALUES (:id, :curve, :extras) "
     "ON CONFLICT (id) DO UPDATE SET curve = excluded.curve, extras = excluded.extras"
 )
-_UPDATE_HEAD = update(tables.series).where(S.id == bindparam("series_id"))
+_UPDATE_SERIES = update(tables.series).where(S.id == bindparam("series_id"))
 
 
 class _Change(NamedTuple):
     """A series' points from one block to its new end."""
 
     key: str
-    head: Head | None
-    stretch: Stretch
+    series: Series | None
+    segment: Segment
 
 
 def append_episodes(
     session: Session, run_id: int, phase: Phase, episodes: Episodes
-) -> Stretch | None:
+) -> Segment | None:
     """Add episodes, in any order and with gaps. An index that is stored already is skipped.
 
     Gives the series' new end, if it changed.
@@ -55,7 +55,7 @@ def append_episodes(
     _check(episodes)
     new = episodes[np.unique(episodes.index, return_index=True)[1]]
     tail = find_tails(session, run_id, [phase]).get(phase)
-    head, stored = _stored_around(session, tail, INDEX, new.index[0])
+    series, stored = _stored_around(session, tail, INDEX, new.index[0])
     new = new[~_among(new.index, stored.points[INDEX])]
     if not len(new):
         return None
@@ -68,8 +68,8 @@ def append_episodes(
             field="episodes",
         )
     rows.insert_episodes(session, run_id, phase, new)
-    end = Stretch(stored.first_block, merged)
-    _save(session, run_id, [_Change(phase, head, end)])
+    end = Segment(stored.first_block, merged)
+    _save(session, run_id, [_Change(phase, series, end)])
     return end
 
 
@@ -84,11 +84,11 @@ def append_metrics(session: Session, run_id: int, metrics: Mapping[str, Points])
         if new.step[0] < 0 or new.step[-1] > MAX_STEP:
             raise InvalidInput(f"{name!r} has a step outside 0 to {MAX_STEP}", field="metrics")
         key = metric_key(name)
-        head, stored = _stored_around(session, tails.get(key), STEP, new.step[0])
+        series, stored = _stored_around(session, tails.get(key), STEP, new.step[0])
         again = _among(stored.points[STEP], new.step)
         replaced += ({"named": name, "at": int(step)} for step in stored.points[STEP, again])
         merged = _merge(stored.points[:2, ~again], np.array([new.step, new.value]), STEP)
-        changes.append(_Change(key, head, Stretch(stored.first_block, merged)))
+        changes.append(_Change(key, series, Segment(stored.first_block, merged)))
     if replaced:
         old = M.run_id == run_id, M.name == bindparam("named"), M.step == bindparam("at")
         session.connection().execute(delete(tables.metrics).where(*old), replaced)
@@ -107,10 +107,10 @@ def truncate(session: Session, run_id: int, step: int) -> None:
         if tail[0].first_step > step:
             _drop_series(session, tail[0].id)
             continue
-        head, stored = _stored_around(session, tail, STEP, step + 1)
-        kept = Stretch(stored.first_block, stored.points[:, stored.points[STEP] <= step])
+        series, stored = _stored_around(session, tail, STEP, step + 1)
+        kept = Segment(stored.first_block, stored.points[:, stored.points[STEP] <= step])
         _drop_blocks(session, tail[0].id, kept.end // BLOCK + 1)
-        _save(session, run_id, [_Change(key, head, kept)])
+        _save(session, run_id, [_Change(key, series, kept)])
 
 
 def purge_some(session: Session, run_id: int) -> bool:
@@ -156,13 +156,13 @@ def _last_per_step(points: Points) -> Points:
 
 def _stored_around(
     session: Session, tail: Tail | None, row: int, first: float
-) -> tuple[Head | None, Stretch]:
+) -> tuple[Series | None, Segment]:
     """The tail, if a change from `first` on leaves the sealed blocks alone. Else all points."""
     if tail is None:
-        return None, Stretch(0, np.empty((4, 0)))
-    head, last = tail
+        return None, Segment(0, np.empty((4, 0)))
+    series, last = tail
     if last.lead and first <= last.points[row, last.lead - 1]:
-        return head, next(fetch(session, [head.span()], extras=True))
+        return series, next(fetch(session, [series.span()], extras=True))
     return tail
 
 
@@ -178,37 +178,37 @@ def _merge(stored: Floats, new: Floats, row: int) -> Floats:
 
 def _save(session: Session, run_id: int, changes: list[_Change]) -> None:
     connection = session.connection()
-    ids = {key: head.id for key, head, _ in changes if head}
+    ids = {key: series.id for key, series, _ in changes if series}
     created, updated = [], dict[int, list[dict[str, Any]]]()
     for change in changes:
-        columns = _head_columns(change)
-        if change.head:
+        columns = _series_columns(change)
+        if change.series:
             alike = updated.setdefault(len(columns), [])
-            alike.append({"series_id": change.head.id, **columns})
+            alike.append({"series_id": change.series.id, **columns})
         else:
             created.append({"run_id": run_id, "key": change.key, **columns})
     for alike in updated.values():
-        connection.execute(_UPDATE_HEAD, alike)
+        connection.execute(_UPDATE_SERIES, alike)
     if created:
         added = connection.execute(insert(tables.series).returning(S.key, S.id), created)
         ids.update({row.key: row.id for row in added})
     packed = []
-    for key, _, stretch in changes:
-        span = Span(ids[key], stretch.first_block, stretch.end // BLOCK)
+    for key, _, segment in changes:
+        span = Span(ids[key], segment.first_block, segment.end // BLOCK)
         for number, block_id in enumerate(span.ids, span.first_block):
-            block = stretch.block(number)
+            block = segment.block(number)
             packed.append({"id": block_id, "curve": pack(block[:2]), "extras": pack(block[2:])})
     connection.execute(_PUT_BLOCK, packed)
 
 
-def _head_columns(change: _Change) -> dict[str, Any]:
-    key, head, stretch = change
-    steps = stretch.points[STEP]
-    columns: dict[str, Any] = {"points": stretch.end, "last_step": int(steps[-1])}
-    columns["first_step"] = head.first_step if head and stretch.first_block else int(steps[0])
-    before = head.digest if head and head.digest.sealed == stretch.first_block else Digest()
-    digest = before.extended(stretch, usual_window(key))
-    if head is None or digest is not head.digest:
+def _series_columns(change: _Change) -> dict[str, Any]:
+    key, series, segment = change
+    steps = segment.points[STEP]
+    columns: dict[str, Any] = {"points": segment.end, "last_step": int(steps[-1])}
+    columns["first_step"] = series.first_step if series and segment.first_block else int(steps[0])
+    before = series.digest if series and series.digest.sealed == segment.first_block else Digest()
+    digest = before.extended(segment, usual_window(key))
+    if series is None or digest is not series.digest:
         columns["directory"] = pack(digest.directory)
         columns["sketch"] = pack(digest.sketch)
         columns["envelope"] = pack(digest.envelope)

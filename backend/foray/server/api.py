@@ -14,7 +14,7 @@ from foray.http.error_responses import handle_errors
 from foray.http.query_names import names_check
 from foray.http.schemas import ErrorOut
 from foray.imports import routes as imports
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.inspection import routes as inspection
 from foray.runs import point_routes
 from foray.runs import routes as runs
@@ -40,7 +40,7 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_api(services: Services) -> FastAPI:
+def create_api(resources: Resources) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="Foray",
         version=__version__,
@@ -51,7 +51,7 @@ def create_api(services: Services) -> FastAPI:
         # Swagger UI would otherwise send the schema's address to a validator on the internet.
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.services = services
+    app.state.resources = resources
     handle_errors(app)
     checks = [Depends(names_check(_ROUTERS))]
     for router in _ROUTERS:

@@ -15,7 +15,7 @@ import foray.server.tables  # noqa: F401
 from foray.errors import Unavailable
 from foray.experiments.purge import delete_abandoned_imports, purge
 from foray.infra.broker import Broker
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.runs.tables import Worker
 from foray.scheduling import dispatch, leases, workers
 
@@ -28,11 +28,11 @@ _CLAIM_SECONDS = 2
 class Dispatcher:
     """Works from entering to leaving a ``with`` block. Several may share one database."""
 
-    def __init__(self, services: Services) -> None:
-        self._services = services
-        self._db = services.db
-        self._settings = services.settings
-        self._broker = Broker(services.settings)
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self._db = resources.db
+        self._settings = resources.settings
+        self._broker = Broker(resources.settings)
         self._broker_problem: str | None = None
         self._offered_at: dict[str, float] = {}
         self._unresponsive: dict[str, float] = {}
@@ -129,13 +129,13 @@ class Dispatcher:
         dispatch.explain_waits(self._db, self._broker_problem, deaf)
 
     def purge(self) -> None:
-        for _ in purge(self._services):
+        for _ in purge(self._resources):
             # The pause lets other processes have SQLite's write lock.
             if self._stop.wait(0.02):
                 return
 
     def tidy(self) -> None:
-        delete_abandoned_imports(self._services)
+        delete_abandoned_imports(self._resources)
         with self._db.read() as session:
             gone = workers.long_gone(session)
         for worker_id in gone:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from foray.http.dependencies import ServicesDep
+from foray.http.dependencies import ResourcesDep
 from foray.infra.broker import check_broker
 from foray.version import __version__
 
@@ -27,13 +27,13 @@ class Health(BaseModel):
 
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", responses={503: {"model": Health}})
-def check_health(services: ServicesDep, response: Response) -> Health:
+def check_health(resources: ResourcesDep, response: Response) -> Health:
     def ask_database() -> None:
-        with services.db.read() as session:
+        with resources.db.read() as session:
             session.execute(select(1))
 
     database = _probe("database", ask_database)
-    broker = _probe("broker", lambda: check_broker(services.settings))
+    broker = _probe("broker", lambda: check_broker(resources.settings))
     status: State = "ok" if database == broker == "ok" else "down"
     response.status_code = 200 if status == "ok" else 503
     return Health(status=status, database=database, broker=broker, version=__version__)

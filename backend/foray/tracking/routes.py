@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from foray.http.dependencies import CallerDep, DatabaseDep, ServicesDep
+from foray.http.dependencies import CallerDep, DatabaseDep, ResourcesDep
 from foray.http.schemas import Id
 from foray.runs.schemas import RunOut
 from foray.tracking import service
@@ -13,20 +13,20 @@ router = APIRouter(prefix="/runs", tags=["logging"])
 
 @router.post("", status_code=201, responses={200: {"model": Opened}})
 def open_run(
-    request: Opening, services: ServicesDep, caller: CallerDep, response: Response
+    request: Opening, resources: ResourcesDep, caller: CallerDep, response: Response
 ) -> Opened:
     """Start a run that is trained elsewhere. Answers 200 if its `key` opens an earlier one."""
-    with services.db.write() as session:
-        opened = service.open_run(session, request, services.settings.lease_seconds, caller)
+    with resources.db.write() as session:
+        opened = service.open_run(session, request, resources.settings.lease_seconds, caller)
     response.status_code = 201 if opened.attempt == 1 else 200
     return opened
 
 
 @router.post("/{run_id}/log", response_model=Logged)
-def log_points(run_id: Id, services: ServicesDep, request: Log | None = None) -> Response:
+def log_points(run_id: Id, resources: ResourcesDep, request: Log | None = None) -> Response:
     """Add episodes and metrics. Safe to repeat. An empty log says that the script is alive."""
-    with services.db.write() as session:
-        answer = service.log(session, run_id, request or Log(), services.settings.lease_seconds)
+    with resources.db.write() as session:
+        answer = service.log(session, run_id, request or Log(), resources.settings.lease_seconds)
     # FastAPI would check a model again, on another thread.
     return Response(answer.model_dump_json(), media_type="application/json")
 

@@ -10,12 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foray.errors import Conflict
-from foray.experiments.records import open_experiment
+from foray.experiments.service import open_experiment
 from foray.infra.db import now
 from foray.records import Episodes, Phase, Points, RunRecord
 from foray.runs.points import add_points, drop_points_after
-from foray.runs.records import get_run, run_columns
 from foray.runs.schemas import RunOut
+from foray.runs.service import get_run, run_columns
 from foray.runs.tables import Run
 from foray.series.tables import episodes as episode_rows
 from foray.tracking.schemas import (

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from foray.experiments import records
+from foray.experiments import service as experiments
 from foray.experiments.schemas import ExperimentChanges, ExperimentQuery, Resumption
 from foray.experiments.studies import studies
 from foray.http.dependencies import DatabaseDep
@@ -32,7 +32,7 @@ def list_experiments(
 ) -> Response:
     with db.read() as session:
         query = ExperimentQuery(q=q, cursor=cursor, limit=_PAGE_LENGTH)
-        page = records.list_experiments(session, query)
+        page = experiments.list_experiments(session, query)
         ids = [experiment.id for experiment in page.items]
         context = {
             "page": page,
@@ -54,7 +54,7 @@ def show_experiment(
     cursor: Phrase | None = None,
 ) -> Response:
     with db.read() as session:
-        experiment = records.read_experiment(session, experiment_id)
+        experiment = experiments.read_experiment(session, experiment_id)
         ids = [experiment_id]
         query = RunQuery(experiment=ids, sort=sort, cursor=cursor, limit=_PAGE_LENGTH)
         own = select(Run).where(Run.experiment_id == experiment_id, ~Run.hidden).order_by(Run.id)
@@ -81,7 +81,7 @@ def show_experiment(
 @router.post("/experiments/{experiment_id}/edit")
 def edit(request: Request, db: DatabaseDep, experiment_id: Id, about: AboutDep) -> Response:
     with db.write() as session:
-        records.edit_experiment(session, experiment_id, parse(ExperimentChanges, about))
+        experiments.edit_experiment(session, experiment_id, parse(ExperimentChanges, about))
     return redirect(request, f"/experiments/{experiment_id}", "Saved.")
 
 
@@ -91,14 +91,14 @@ def relabel(
 ) -> Response:
     changes = parse(ExperimentChanges, {"labels": {old: labels}})
     with db.write() as session:
-        records.edit_experiment(session, experiment_id, changes)
+        experiments.edit_experiment(session, experiment_id, changes)
     return redirect(request, f"/experiments/{experiment_id}", f"Renamed {old}.")
 
 
 @router.post("/experiments/{experiment_id}/cancel")
 def cancel(request: Request, db: DatabaseDep, experiment_id: Id) -> Response:
     with db.write() as session:
-        count = len(records.cancel_experiment(session, experiment_id).run_ids)
+        count = len(experiments.cancel_experiment(session, experiment_id).run_ids)
     return redirect(request, f"/experiments/{experiment_id}", f"Cancelled {plural(count, 'run')}.")
 
 
@@ -117,14 +117,14 @@ def extend(request: Request, db: DatabaseDep, experiment_id: Id, budget: BudgetD
 @router.post("/experiments/{experiment_id}/delete")
 def delete(request: Request, db: DatabaseDep, experiment_id: Id) -> Response:
     with db.write() as session:
-        name = records.get_experiment(session, experiment_id).name
-        records.delete_experiment(session, experiment_id)
+        name = experiments.get_experiment(session, experiment_id).name
+        experiments.delete_experiment(session, experiment_id)
     return redirect(request, "/", f"Deleted {name}.")
 
 
 def _resume(request: Request, db: Database, experiment_id: int, wish: Resumption) -> Response:
     with db.write() as session:
-        count = len(records.resume_experiment(session, experiment_id, wish).run_ids)
+        count = len(experiments.resume_experiment(session, experiment_id, wish).run_ids)
     notice = f"Queued {plural(count, 'run')} again."
     return redirect(request, f"/experiments/{experiment_id}", notice)
 

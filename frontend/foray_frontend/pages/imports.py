@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from fastapi import APIRouter, Request, Response
 
 from foray.errors import InvalidInput, Problem, TooLarge
-from foray.experiments.records import list_experiments
 from foray.experiments.schemas import ExperimentQuery
-from foray.http.dependencies import CallerDep, DatabaseDep, ServicesDep
+from foray.experiments.service import list_experiments
+from foray.http.dependencies import CallerDep, DatabaseDep, ResourcesDep
 from foray.imports import limits
 from foray.imports.routes import FormDep, read_form
 from foray.imports.schemas import Imported, ImportedRun, Overrides
@@ -34,10 +34,14 @@ def import_page(request: Request, db: DatabaseDep, experiment: str = "") -> Resp
 
 @router.post("/import")
 def send_import(
-    request: Request, form: FormDep, services: ServicesDep, caller: CallerDep, dry_run: bool = False
+    request: Request,
+    form: FormDep,
+    resources: ResourcesDep,
+    caller: CallerDep,
+    dry_run: bool = False,
 ) -> Response:
     try:
-        answer = import_files(services, *read_form(form), dry_run=dry_run, caller=caller)
+        answer = import_files(resources, *read_form(form), dry_run=dry_run, caller=caller)
     except (InvalidInput, TooLarge) as error:
         return _preview(request, None, error.problems, error.status)
     if dry_run:

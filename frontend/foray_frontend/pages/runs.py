@@ -14,7 +14,7 @@ from foray.records import Status
 from foray.runs import search
 from foray.runs.schemas import RunFilter, RunQuery
 from foray.runs.tables import UNFINISHED, Run
-from foray_frontend import typed
+from foray_frontend import form_values
 from foray_frontend.figures.palette import agent_colours
 from foray_frontend.rendering import link, render
 
@@ -29,7 +29,7 @@ class TableQuery(RunQuery):
 
 @router.get("/runs")
 def list_runs(request: Request, db: DatabaseDep, query: Annotated[TableQuery, Query()]) -> Response:
-    tests = [test for text in query.param for test in typed.split(text)]
+    tests = [test for text in query.param for test in form_values.split(text)]
     query, fault = query.model_copy(update={"param": tests}), None
     with db.read() as session:
         try:

@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from foray.access.guard import COOKIE, SIGN_IN
-from foray.access.tokens import find_token
-from foray.http.dependencies import ServicesDep
-from foray.infra.resources import Services
+from foray.access.service import find_token
+from foray.http.dependencies import ResourcesDep
+from foray.infra.resources import Resources
 from foray_frontend.rendering import redirect, render
 
 router = APIRouter()
@@ -21,29 +21,29 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 @router.get(SIGN_IN)
 def sign_in_page(
     request: Request,
-    services: ServicesDep,
+    resources: ResourcesDep,
     token: str = "",
     wanted: Annotated[str, Query(alias="next")] = "/",
 ) -> Response:
     if token:
-        return sign_in(request, services, token, wanted)
+        return sign_in(request, resources, token, wanted)
     return render(request, "sign_in.html", {"wanted": wanted, "problem": None})
 
 
 @router.post(SIGN_IN)
 def sign_in(
     request: Request,
-    services: ServicesDep,
+    resources: ResourcesDep,
     token: Annotated[str, Form()] = "",
     wanted: Annotated[str, Form(alias="next")] = "/",
 ) -> Response:
-    with services.db.read() as session:
+    with resources.db.read() as session:
         known = find_token(session, token) is not None
     if not known:
         context = {"wanted": wanted, "problem": "This token is unknown or revoked."}
         return render(request, "sign_in.html", context, status=401)
     response = redirect(request, wanted if _OWN_PATH.fullmatch(wanted) else "/")
-    secure = _over_https(request, services)
+    secure = _over_https(request, resources)
     response.set_cookie(COOKIE, token.strip(), _COOKIE_SECONDS, httponly=True, secure=secure)
     return response
 
@@ -55,6 +55,6 @@ def sign_out(request: Request) -> Response:
     return response
 
 
-def _over_https(request: Request, services: Services) -> bool:
-    proxied = services.settings.public_url.startswith(f"https://{request.url.netloc}")
+def _over_https(request: Request, resources: Resources) -> bool:
+    proxied = resources.settings.public_url.startswith(f"https://{request.url.netloc}")
     return proxied or request.url.scheme == "https"

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from foray.access.first_token import sign_in_link
 from foray.access.policy import needs_tokens
-from foray.access.tokens import create_token, revoke_token
+from foray.access.service import create_token, revoke_token
 from foray.cli.application import create_app
 from foray.server.tables import metadata
 from foray.settings import Settings
@@ -17,9 +17,9 @@ LAUNCH = {"agents": ["random"], "environments": ["RiverSwim"]}
 
 
 @pytest.fixture
-def public(services):
+def public(resources):
     """A client of a server that believes that it listens on every address."""
-    app = create_app(services, host="0.0.0.0")
+    app = create_app(resources, host="0.0.0.0")
     with TestClient(app, base_url="http://lab.example", follow_redirects=False) as client:
         yield client
 
@@ -79,16 +79,16 @@ def test_a_run_records_who_launched_it_and_only_digests_are_stored(public, db):
     assert secret.removeprefix("foray_") not in str(contents(db))
 
 
-def test_the_first_link_is_given_once_and_signs_a_browser_in_until_revoked(public, services):
-    assert sign_in_link(services, "127.0.0.1", "http://127.0.0.1:8000") is None
-    link = sign_in_link(services, "0.0.0.0", "http://127.0.0.1:8000")
-    assert sign_in_link(services, "0.0.0.0", "http://127.0.0.1:8000") is None
+def test_the_first_link_is_given_once_and_signs_a_browser_in_until_revoked(public, resources):
+    assert sign_in_link(resources, "127.0.0.1", "http://127.0.0.1:8000") is None
+    link = sign_in_link(resources, "0.0.0.0", "http://127.0.0.1:8000")
+    assert sign_in_link(resources, "0.0.0.0", "http://127.0.0.1:8000") is None
     page = public.get("/runs?q=x", headers={"accept": "text/html"})
     assert page.headers["location"] == "/sign-in?next=%2Fruns%3Fq%3Dx"
     signed_in = public.get(link.removeprefix("http://127.0.0.1:8000"))
     assert "httponly" in signed_in.headers["set-cookie"].lower()
     assert public.get("/api/v1/runs").status_code == 200
-    with services.db.write() as session:
+    with resources.db.write() as session:
         revoke_token(session, "admin")
     assert "revoked" in public.get("/api/v1/runs").json()["detail"]
 

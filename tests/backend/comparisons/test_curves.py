@@ -4,7 +4,7 @@ import pytest
 
 from foray.records import Episode, Episodes
 from foray.runs.points import add_points
-from foray.runs.records import get_run
+from foray.runs.service import get_run
 from tests.support.data import store_run
 from tests.support.reports import codes, report, rows
 from tests.support.stores import only_sqlite

@@ -1,8 +1,8 @@
 import pytest
 
-from foray.experiments.again import repeat_experiment, repeat_run
 from foray.experiments.launching import launch_demo
 from foray.experiments.progress import Batch, seconds_left
+from foray.experiments.relaunch import repeat_experiment, repeat_run
 from foray.runs.tables import Run
 from tests.support.stores import only_sqlite
 

@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 
 from foray.cli.application import create_app
 from foray.infra.migrate import migrate
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.records import Budget
 from foray.runs import artifacts
 from foray.scheduling import dispatch
@@ -28,9 +28,9 @@ LOCAL = {"id", "experiment_id", "source", "created_at", "revision", "waiting"}
 
 
 @pytest.fixture
-def experiment(api, services):
+def experiment(api, resources):
     """Runs of every source and status, with two settings under one label."""
-    db, trained = services.db, {"source": "trained", "budget": Budget(steps=40)}
+    db, trained = resources.db, {"source": "trained", "budget": Budget(steps=40)}
     metrics = {"-loss": {10: math.nan, 20: -math.inf, 30: 0.1 + 0.2}}
     about = {"name": "first", "notes": "two\nlines", "tags": ["a"], "versions": {"torch": "2"}}
     first = store_run(
@@ -43,7 +43,7 @@ def experiment(api, services):
     store_run(db, [5], [0], algorithm="bdqn", seed=2, status="failed", error="boom", **trained)
     store_run(db, [10, 35], [3, 3], label=FORMULA, source="logged", key="job-1")
     with db.write() as session:
-        session.add(artifacts.upload(services.store, first, "../a/b", 40, ".safetensors", b"\0\1"))
+        session.add(artifacts.upload(resources.store, first, "../a/b", 40, ".safetensors", b"\0\1"))
     experiment_id = upload(api, {"pong.json": BASELINES}, experiment="test")["experiment_id"]
     api.patch(f"/experiments/{experiment_id}", json={"notes": "why", "tags": ["paper"]})
     return experiment_id
@@ -53,11 +53,11 @@ def experiment(api, services):
 def other_api(backend, postgres, tmp_path):
     """A second Foray, on the other kind of database."""
     url = postgres.create_database() if backend == "sqlite" else ""
-    services = Services(Settings(data_dir=tmp_path / "other", database_url=url))
-    migrate(services.db)
-    with TestClient(create_app(services), base_url="http://127.0.0.1/api/v1") as client:
+    resources = Resources(Settings(data_dir=tmp_path / "other", database_url=url))
+    migrate(resources.db)
+    with TestClient(create_app(resources), base_url="http://127.0.0.1/api/v1") as client:
         yield client
-    services.db.close()
+    resources.db.close()
 
 
 def export(api, experiment_id, **query):
@@ -95,14 +95,14 @@ def test_the_other_database_gets_the_whole_experiment_and_the_same_comparison(
 
 
 @only_sqlite
-def test_imported_trained_runs_are_never_queued_or_resumed(api, services, experiment):
+def test_imported_trained_runs_are_never_queued_or_resumed(api, resources, experiment):
     answer = upload(api, {"a.zip": export(api, experiment)}, experiment="copy")
     copy = answer["experiment_id"]
     copies = api.get("/runs", params={"experiment": copy}).json()["items"]
     assert {run["source"] for run in copies} == {"imported"}
     api.delete(f"/experiments/{experiment}")
-    add_worker(services.db)
-    with services.db.read() as session:
+    add_worker(resources.db)
+    with resources.db.read() as session:
         assert dispatch.plan(session, set()) == dispatch.Plan({}, [])
     assert api.post(f"/experiments/{copy}/resume", json={"steps": 99}).status_code == 409
     assert len(api.post(f"/experiments/{copy}/cancel").json()["run_ids"]) == 2

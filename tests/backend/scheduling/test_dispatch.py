@@ -33,43 +33,43 @@ def test_a_run_does_not_wait_on_a_worker_that_ignores_its_offer(db):
 
 
 @only_sqlite
-def test_an_imported_run_that_says_queued_is_never_trained(services, db):
+def test_an_imported_run_that_says_queued_is_never_trained(resources, db):
     change(db, Run, queue_run(db), source="imported")
-    assert claim(services, add_worker(db)) is None
+    assert claim(resources, add_worker(db)) is None
 
 
-def test_a_cpu_worker_leaves_deep_runs_to_a_gpu_worker_until_that_is_long_gone(services, db):
+def test_a_cpu_worker_leaves_deep_runs_to_a_gpu_worker_until_that_is_long_gone(resources, db):
     cpu, gpu = add_worker(db), add_worker(db, "cuda:0")
     deep, linear, on_cpu = queue_run(db), queue_run(db, "rlspo"), queue_run(db, device="cpu")
     assert plan(db)[0] == {cpu.id: linear, gpu.id: deep}
-    assert claim(services, cpu, deep) is None
-    assert claim(services, gpu, on_cpu) is None
+    assert claim(resources, cpu, deep) is None
+    assert claim(resources, gpu, on_cpu) is None
     change(db, Worker, gpu.id, expires_at=ago(minutes=1), heartbeat_at=ago(minutes=2))
     assert "GPU worker to come back" in waiting(db, deep)
     change(db, Worker, gpu.id, heartbeat_at=ago(minutes=11))
-    assert claim(services, cpu, deep).device == "cpu"
+    assert claim(resources, cpu, deep).device == "cpu"
 
 
 @only_sqlite
-def test_a_run_that_a_cpu_stood_in_for_moves_to_a_gpu_that_comes_free(services, db):
+def test_a_run_that_a_cpu_stood_in_for_moves_to_a_gpu_that_comes_free(resources, db):
     run_id = queue_run(db)
-    on_cpu = claim(services, add_worker(db))
+    on_cpu = claim(resources, add_worker(db))
     gpu = add_worker(db, "cuda:0")
     assert plan(db) == ({}, [run_id])
-    end(services, on_cpu, "preempted")
+    end(resources, on_cpu, "preempted")
     assert plan(db) == ({gpu.id: run_id}, [])
 
 
-def test_a_run_that_asks_for_cuda_waits_for_it_even_in_a_cpu_workers_queue(services, db):
+def test_a_run_that_asks_for_cuda_waits_for_it_even_in_a_cpu_workers_queue(resources, db):
     cpu = add_worker(db, queues=["gpu", "big"])
     for queue in (None, "big"):
         run_id = queue_run(db, device="cuda", queue=queue)
-        assert claim(services, cpu) is None
+        assert claim(resources, cpu) is None
         assert "asks for CUDA" in waiting(db, run_id)
-    assert claim(services, add_worker(db, "cuda:1", ["big"])).device == "cuda:1"
+    assert claim(resources, add_worker(db, "cuda:1", ["big"])).device == "cuda:1"
 
 
-def test_a_queued_run_says_why_it_waits(services, db, api):
+def test_a_queued_run_says_why_it_waits(resources, db, api):
     run_id = queue_run(db, queue="night", gigabytes=6)
     assert waiting(db, run_id).startswith("No worker is running")
     day = add_worker(db)
@@ -79,7 +79,7 @@ def test_a_queued_run_says_why_it_waits(services, db, api):
     revision = read_run(db, run_id).revision
     assert (waiting(db, run_id), read_run(db, run_id).revision)[1] == revision
     queue_run(db, gigabytes=5)
-    claim(services, day)
+    claim(resources, day)
     assert waiting(db, run_id) == "Waiting for 6.0 GB of memory to come free."
     listed = api.get("/workers").json()["items"]
     assert [(w["status"], w["memory_reserved_bytes"]) for w in listed] == [
@@ -89,11 +89,11 @@ def test_a_queued_run_says_why_it_waits(services, db, api):
 
 
 @only_postgres
-def test_a_run_too_large_for_every_worker_says_so_and_waits_for_a_larger_one(services, db):
+def test_a_run_too_large_for_every_worker_says_so_and_waits_for_a_larger_one(resources, db):
     large, small, worker = queue_run(db, gigabytes=70), queue_run(db), add_worker(db)
     assert "needs 70.0 GB of memory, and no worker has more than 10.0 GB" in waiting(db, large)
-    assert claim(services, worker).lease.run_id == small
-    assert claim(services, add_worker(db, gigabytes=80, pool="large")).lease.run_id == large
+    assert claim(resources, worker).lease.run_id == small
+    assert claim(resources, add_worker(db, gigabytes=80, pool="large")).lease.run_id == large
 
 
 @only_sqlite
@@ -106,10 +106,10 @@ def test_on_a_single_machine_a_run_that_can_never_fit_fails_with_its_size(db):
     assert "needs 70.0 GB" in run.error
 
 
-def test_one_demo_run_gives_way_for_each_run_that_it_holds_up(services, db):
+def test_one_demo_run_gives_way_for_each_run_that_it_holds_up(resources, db):
     demo = [queue_run(db, priority=-1) for _ in range(4)]
     for _ in range(3):
-        claim(services, add_worker(db))
+        claim(resources, add_worker(db))
     assert plan(db) == ({}, [])
     queue_run(db)
     assert plan(db) == ({}, demo[:1])

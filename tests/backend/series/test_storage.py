@@ -10,7 +10,7 @@ from foray.errors import InvalidInput
 from foray.http.schemas import MAX_STEP
 from foray.records import Episodes, Points
 from foray.series import read, tables, write
-from foray.series.heads import find_heads
+from foray.series.lookup import find_series
 from foray.series.measure import Probe, Target, View, first_steps_reaching, measure, outlines
 from foray.series.packing import BLOCK, metric_key
 from tests.support.stores import only_sqlite
@@ -42,22 +42,22 @@ def assert_holds(db, episodes):
             np.testing.assert_array_equal(getattr(stored, column), getattr(episodes, column))
         summary = read.summarise(session, 1, already_means=False)
         assert summary == pytest.approx((len(x), x[-1], y[-100:].mean()))
-        head = find_heads(session, [1], "train", ["sketch", "envelope"])[1]
-        assert head.first_step == x[0]
-        on_sketch = np.arange(0, x[-1] + 2000, head.digest.stride * 8)
+        series = find_series(session, [1], "train", ["sketch", "envelope"])[1]
+        assert series.first_step == x[0]
+        on_sketch = np.arange(0, x[-1] + 2000, series.digest.stride * 8)
         block_ends = [x[BLOCK - 1 :: BLOCK][[place]] for place in range(len(x) // BLOCK)]
         for steps in (on_sketch, x[-1:], x[-1:] * 0.61, *block_ends):
             for window, area_window in ((100, 1), (1, 1), (1500, 1), (100, 100)):
-                (reading,) = measure(session, [Probe(head, steps, window, area_window)])
+                (reading,) = measure(session, [Probe(series, steps, window, area_window)])
                 curve, raw = Polyline(x, rolling(y, window)), Polyline(x, rolling(y, area_window))
                 np.testing.assert_allclose(reading.curve, curve.at(steps), atol=1e-9)
                 np.testing.assert_allclose(reading.area, raw.area_to(steps), atol=1e-6)
         for window in (100, 7):
             full, levels = rolling(y, window, least=window), (-30, -10, 0, 9.3, 99)
             expected = [np.append(x[full >= level], np.inf)[0] for level in levels]
-            targets = [Target(head, level, window) for level in levels]
+            targets = [Target(series, level, window) for level in levels]
             assert first_steps_reaching(session, targets).tolist() == expected
-        (outline,) = outlines(session, [View(head, 100)], 50)
+        (outline,) = outlines(session, [View(series, 100)], 50)
         assert (outline.y.min(), outline.y.max()) == pytest.approx(
             (rolling(y, 100).min(), rolling(y, 100).max())
         )
@@ -133,7 +133,7 @@ def test_metrics_keep_nan_and_infinities_and_the_latest_value_wins(db):
     with db.read() as session:
         assert read.metric_names(session, [1, 2]) == ["NULL", name]
         rows = read.read_metric(session, 1, name)
-        (packed,) = outlines(session, [View(find_heads(session, [1], metric_key(name))[1], 1)])
+        (packed,) = outlines(session, [View(find_series(session, [1], metric_key(name))[1], 1)])
     np.testing.assert_array_equal((rows.step, rows.value), expected)
     np.testing.assert_array_equal((packed.x, packed.y), expected)
 
@@ -167,11 +167,11 @@ def test_a_figure_at_any_horizon_reads_one_block(db):
     episodes = made_up(20 * BLOCK)
     append(db, episodes)
     with db.read() as session:
-        head = find_heads(session, [1], "train")[1]
+        series = find_series(session, [1], "train")[1]
         asked = []
         event.listen(db.engine, "before_cursor_execute", lambda *call: asked.append(call[3]))
-        measure(session, [Probe(head, episodes.step[[12_345]] + 0.5, 100, 1)])
-        first_steps_reaching(session, [Target(head, 9.3, 100)])
+        measure(session, [Probe(series, episodes.step[[12_345]] + 0.5, 100, 1)])
+        first_steps_reaching(session, [Target(series, 9.3, 100)])
     assert [len(block_ids) for block_ids in asked] == [1, 1]
 
 

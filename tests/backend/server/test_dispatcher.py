@@ -16,10 +16,10 @@ from tests.support.queueing import add_worker, ago, change, claim, queue_run, re
 from tests.support.stores import only_sqlite
 
 
-def test_a_run_is_offered_again_only_once_the_broker_has_lost_the_offer(services, db, monkeypatch):
+def test_a_run_is_offered_again_only_once_the_broker_has_lost_the_offer(resources, db, monkeypatch):
     monkeypatch.setattr(dispatcher, "_CLAIM_SECONDS", 0)
     queue_run(db)
-    worker, duties, broker = add_worker(db), Dispatcher(services), Broker(services.settings)
+    worker, duties, broker = add_worker(db), Dispatcher(resources), Broker(resources.settings)
     for _ in range(3):
         duties.offer_runs()
     assert broker.waiting(worker.id) == 1
@@ -30,7 +30,7 @@ def test_a_run_is_offered_again_only_once_the_broker_has_lost_the_offer(services
 
 
 @only_sqlite
-def test_after_a_sleep_no_lease_expires_for_a_whole_lease_period(services, db, monkeypatch):
+def test_after_a_sleep_no_lease_expires_for_a_whole_lease_period(resources, db, monkeypatch):
     class Clock:
         now = 0
 
@@ -44,36 +44,36 @@ def test_after_a_sleep_no_lease_expires_for_a_whole_lease_period(services, db, m
         return read_run(db, run_id).status
 
     monkeypatch.setattr(dispatcher, "time", Clock)
-    run_id, duties = queue_run(db), Dispatcher(services)
-    claim(services, add_worker(db))
+    run_id, duties = queue_run(db), Dispatcher(resources)
+    claim(resources, add_worker(db))
     assert status_after(20, 40, 60, 80) == "running"
     change(db, Run, run_id, lease_expires_at=ago(hours=1))
     assert status_after(3_600, 3_620, 3_640, 3_659) == "running"
     assert status_after(3_660) == "queued"
 
 
-def test_a_deleted_run_is_purged_only_once_its_worker_has_let_go(services, db, api):
+def test_a_deleted_run_is_purged_only_once_its_worker_has_let_go(resources, db, api):
     run_id, other = queue_run(db), queue_run(db)
-    claim(services, add_worker(db))
+    claim(resources, add_worker(db))
     for each in (run_id, other):
-        services.store.write(f"runs/{each}/file", b"")
+        resources.store.write(f"runs/{each}/file", b"")
     api.delete(f"/runs/{run_id}")
-    Dispatcher(services).purge()
+    Dispatcher(resources).purge()
     assert read_run(db, run_id)
     with db.write() as session:
         assert leases.release_deleted(session, run_id)
         assert not leases.release_deleted(session, other)
-    Dispatcher(services).purge()
+    Dispatcher(resources).purge()
     assert read_run(db, run_id) is None
-    assert services.store.find("runs") == [f"runs/{other}/file"]
+    assert resources.store.find("runs") == [f"runs/{other}/file"]
 
 
-def test_what_a_crashed_import_left_is_purged_but_not_an_import_in_progress(services, db):
+def test_what_a_crashed_import_left_is_purged_but_not_an_import_in_progress(resources, db):
     crashed, current = queue_run(db), queue_run(db)
     for table in (Run, Experiment):
         change(db, table, crashed, hidden=True, created_at=ago(hours=7))
         change(db, table, current, hidden=True)
-    duties = Dispatcher(services)
+    duties = Dispatcher(resources)
     duties.tidy()
     duties.purge()
     with db.read() as session:
@@ -81,11 +81,11 @@ def test_what_a_crashed_import_left_is_purged_but_not_an_import_in_progress(serv
             assert [row.id for row in session.query(table)] == [current]
 
 
-def test_a_silent_worker_shows_as_lost_and_is_later_forgotten(services, db, api):
+def test_a_silent_worker_shows_as_lost_and_is_later_forgotten(resources, db, api):
     recent, old = add_worker(db), add_worker(db)
     change(db, Worker, recent.id, expires_at=ago(minutes=1))
     change(db, Worker, old.id, expires_at=ago(hours=1))
-    Dispatcher(services).tidy()
+    Dispatcher(resources).tidy()
     listed = api.get("/workers").json()["items"]
     assert [(worker["id"], worker["status"]) for worker in listed] == [(recent.id, "lost")]
 
@@ -104,14 +104,14 @@ def test_a_broker_that_is_down_or_misspelt_is_a_clear_error_with_no_password(red
 
 
 @only_sqlite
-def test_a_run_says_so_when_an_idle_worker_listens_to_another_broker(services, db, monkeypatch):
+def test_a_run_says_so_when_an_idle_worker_listens_to_another_broker(resources, db, monkeypatch):
     def waiting_after(*moments):
         for clock.now in moments:
             duties.offer_runs()
             duties.explain_waits()
         return read_run(db, run_id).waiting
 
-    run_id, duties = queue_run(db), Dispatcher(services)
+    run_id, duties = queue_run(db), Dispatcher(resources)
     clock = SimpleNamespace(monotonic=lambda: clock.now)
     monkeypatch.setattr(dispatcher, "time", clock)
     add_worker(db)

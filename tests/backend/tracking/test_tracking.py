@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from foray.records import Episode, Episodes, RunInfo, RunRecord
-from foray.runs.records import get_run
+from foray.runs.service import get_run
 from foray.tracking import service as tracking
 from foray.tracking.schemas import MAX_BATCH
 from tests.support.data import store_run

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from foray.records import Episode, Episodes
 from foray.runs.points import add_points
-from foray.runs.records import get_run
+from foray.runs.service import get_run
 from tests.support.browser import opened
 from tests.support.dashboard import (
     HOSTILE,

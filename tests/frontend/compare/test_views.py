@@ -18,8 +18,8 @@ NAN, INF = float("nan"), float("inf")
 
 
 @pytest.fixture
-def web(services):
-    with TestClient(create_app(services), base_url="http://127.0.0.1") as client:
+def web(resources):
+    with TestClient(create_app(resources), base_url="http://127.0.0.1") as client:
         yield client
 
 

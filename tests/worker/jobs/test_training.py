@@ -109,9 +109,11 @@ def test_a_checkpoint_on_another_machines_disk_fails_the_run_with_the_remedy(tmp
     assert "must share FORAY_ARTIFACT_URL" in ending.reason
 
 
-def test_a_report_stored_twice_counts_once_and_only_a_new_checkpoint_forgives_crashes(services, db):
+def test_a_report_stored_twice_counts_once_and_only_a_new_checkpoint_forgives_crashes(
+    resources, db
+):
     queue_run(db)
-    lease = claim(services, add_worker(db)).lease
+    lease = claim(resources, add_worker(db)).lease
 
     def store(path):
         report = Report(
@@ -122,7 +124,7 @@ def test_a_report_stored_twice_counts_once_and_only_a_new_checkpoint_forgives_cr
             checkpoint="manifest",
         )
         with db.write() as session:
-            run = leases.hold(session, services.settings, lease)
+            run = leases.hold(session, resources.settings, lease)
             run.crashes = 2
             replaced = record(session, run, session.get(Attempt, lease), report)
         return replaced, run.episodes, len(run.warnings), run.checkpoint_step, run.crashes

@@ -15,12 +15,12 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from foray.errors import NotFound
-from foray.infra.resources import Services
-from foray.inspection import plays
+from foray.infra.resources import Resources
+from foray.inspection import service as plays
 from foray.inspection.schemas import PlayRequest
 from foray.inspection.tables import Play
 from foray.runs.artifacts import upload
-from foray.runs.records import get_run
+from foray.runs.service import get_run
 from foray.scheduling.attempts import storable
 from foray_worker.jobs.child import Child, ChildDied
 from foray_worker.jobs.play_child import VALUES, VIDEO, WEIGHTS, PlayJob, PlayReport
@@ -32,10 +32,10 @@ _SILENCE_SECONDS = 300
 
 
 class Player(threading.Thread):
-    def __init__(self, services: Services, stop: threading.Event) -> None:
+    def __init__(self, resources: Resources, stop: threading.Event) -> None:
         super().__init__(daemon=True)
-        self._services = services
-        self._lease_seconds = services.settings.lease_seconds
+        self._resources = resources
+        self._lease_seconds = resources.settings.lease_seconds
         self._stopping = stop
 
     def run(self) -> None:
@@ -46,15 +46,15 @@ class Player(threading.Thread):
                     self._attend(play_id)
 
     def _claim(self) -> int | None:
-        with self._services.db.read() as session:
+        with self._resources.db.read() as session:
             if not plays.any_unfinished(session):
                 return None
-        with self._services.db.write() as session:
+        with self._resources.db.write() as session:
             return plays.claim(session, self._lease_seconds)
 
     @contextmanager
     def _holding(self, play_id: int) -> Iterator[tuple[Session, Play]]:
-        with self._services.db.write() as session:
+        with self._resources.db.write() as session:
             yield session, plays.hold(session, play_id, self._lease_seconds)
 
     def _attend(self, play_id: int) -> None:
@@ -68,11 +68,11 @@ class Player(threading.Thread):
             logger.warning("Play %d failed: %s", play_id, cause)
             with self._holding(play_id) as (_, play):
                 play.status, play.error = "failed", storable(cause)
-        with self._services.db.write() as session:
+        with self._resources.db.write() as session:
             old = plays.drop_old(session, session.get_one(Play, play_id).run_id)
         with suppress(OSError):
             for path in old:
-                self._services.store.delete(path)
+                self._resources.store.delete(path)
 
     def _play(self, play_id: int, folder: Path) -> None:
         source = self._fetch_network(play_id, folder / WEIGHTS)
@@ -91,7 +91,7 @@ class Player(threading.Thread):
 
     def _fetch_network(self, play_id: int, to: Path) -> plays.Source:
         """A run in training may replace its checkpoint meanwhile. Then the new one is read."""
-        store, tried = self._services.store, None
+        store, tried = self._resources.store, None
         while True:
             with self._holding(play_id) as (session, play):
                 source = plays.latest_network(session, get_run(session, play.run_id))
@@ -130,7 +130,7 @@ class Player(threading.Thread):
         raise RuntimeError(f"The playing process made no progress for {_SILENCE_SECONDS} s.")
 
     def _keep(self, play: Play, step: int, report: PlayReport, folder: Path) -> None:
-        store = self._services.store
+        store = self._resources.store
         video, values = files = [
             upload(store, play.run_id, f"play-{play.id}-{p.stem}", step, p.suffix, p.read_bytes())
             for p in (folder / VIDEO, folder / VALUES)

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from foray.records import Episodes, Points
 from foray.runs.points import add_points
-from foray.runs.records import warn_once
+from foray.runs.service import warn_once
 from foray.runs.tables import Artifact, Attempt, Run
 from foray_worker.jobs.messages import Report, StoredFile
 

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
 from foray.infra.artifacts import run_folder
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.runs.schemas import Outcome
 from foray.runs.tables import Attempt, Run
 from foray.scheduling import leases
@@ -39,10 +39,10 @@ _STOPS: dict[Outcome, str] = {
 
 class Supervision:
     def __init__(
-        self, services: Services, child: Child, claim: Claim, shutdown: threading.Event
+        self, resources: Resources, child: Child, claim: Claim, shutdown: threading.Event
     ) -> None:
-        self._services = services
-        self._settings = services.settings
+        self._resources = resources
+        self._settings = resources.settings
         self._child = child
         self._claim = claim
         self._run_id = claim.lease.run_id
@@ -169,7 +169,7 @@ class Supervision:
         warned = False
         while True:
             try:
-                with self._services.db.write() as session:
+                with self._resources.db.write() as session:
                     return transaction(session)
             except DBAPIError as error:
                 if not (isinstance(error, OperationalError) or error.connection_invalidated):
@@ -183,7 +183,7 @@ class Supervision:
     def _delete(self, paths: Iterable[str]) -> None:
         try:
             for path in paths:
-                self._services.store.delete(path)
+                self._resources.store.delete(path)
         except OSError as error:
             self._log.warning("Old files of run %d could not be deleted: %s", self._run_id, error)
 

@@ -18,7 +18,7 @@ from foray.errors import InvalidInput, Unavailable
 from foray.http.schemas import QUEUE_PATTERN
 from foray.infra.broker import TRAIN, Broker, create_celery, queue_of
 from foray.infra.migrate import is_migrated
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.runs.tables import Worker
 from foray.scheduling import leases, workers
 from foray.scheduling.placement import gigabytes
@@ -35,15 +35,15 @@ logger = logging.getLogger(__name__)
 class Slot:
     """Trains one run at a time. Its child is kept for the next, which saves a second's imports."""
 
-    def __init__(self, services: Services, row: Worker, shutdown: threading.Event) -> None:
+    def __init__(self, resources: Resources, row: Worker, shutdown: threading.Event) -> None:
         self.row = row
         self.busy = threading.Lock()
-        self._services = services
+        self._resources = resources
         self._shutdown = shutdown
         self.child = self._new_child()
 
     def _new_child(self) -> Child:
-        return Child("foray_worker.jobs.training:train", self._services.settings.threads)
+        return Child("foray_worker.jobs.training:train", self._resources.settings.threads)
 
     def train(self, run_id: int) -> None:
         """Train the run on offer, and then go straight on to others while there are any."""
@@ -53,7 +53,7 @@ class Slot:
             claim = self._claim(run_id) or self._claim(None)
             while claim:
                 self._replace_dead_child()
-                Supervision(self._services, self.child, claim, self._shutdown).run()
+                Supervision(self._resources, self.child, claim, self._shutdown).run()
                 claim = self._claim(None)
             self._replace_dead_child()
         except DBAPIError as error:
@@ -64,8 +64,8 @@ class Slot:
     def _claim(self, run_id: int | None) -> leases.Claim | None:
         if self._shutdown.is_set():
             return None
-        with self._services.db.write() as session:
-            return leases.claim(session, self._services.settings, self.row, run_id)
+        with self._resources.db.write() as session:
+            return leases.claim(session, self._resources.settings, self.row, run_id)
 
     def _replace_dead_child(self) -> None:
         if not (self.child.alive or self._shutdown.is_set()):
@@ -121,16 +121,16 @@ def run_worker(
     settings: Settings, device: str, queues: Sequence[str], stop: threading.Event
 ) -> None:
     rows = describe_workers(settings, device, queues, [] if device == "cpu" else find_gpus())
-    services = Services(settings, idle_seconds=settings.lease_seconds)
+    resources = Resources(settings, idle_seconds=settings.lease_seconds)
     app = create_celery(settings)
-    if not _wait_until_ready(services, rows, stop):
+    if not _wait_until_ready(resources, rows, stop):
         return
-    slots = {row.id: Slot(services, row, stop) for row in rows}
+    slots = {row.id: Slot(resources, row, stop) for row in rows}
     consumer = threading.Thread(target=_consume, args=(app, slots), daemon=True)
     consumer.start()
-    pulse = _Pulse(services, list(slots.values()), stop)
+    pulse = _Pulse(resources, list(slots.values()), stop)
     pulse.start()
-    player = Player(services, stop)
+    player = Player(resources, stop)
     player.start()
     for row in rows:
         logger.info(
@@ -151,12 +151,12 @@ def run_worker(
     os._exit(1 if failed else 0)
 
 
-def _wait_until_ready(services: Services, rows: list[Worker], stop: threading.Event) -> bool:
+def _wait_until_ready(resources: Resources, rows: list[Worker], stop: threading.Event) -> bool:
     """Wait for a migrated database and the broker. A database that is too new raises."""
-    broker, said = Broker(services.settings), None
+    broker, said = Broker(resources.settings), None
     while not stop.is_set():
         try:
-            if is_migrated(services.db):
+            if is_migrated(resources.db):
                 for row in rows:
                     # Makes the embedded broker's queue before anyone else can race to.
                     broker.waiting(row.id)
@@ -194,15 +194,15 @@ def _consume(app: Celery, slots: dict[str, Slot]) -> None:
 class _Pulse(threading.Thread):
     """Heartbeats. In a thread, so that a database that hangs cannot keep the process alive."""
 
-    def __init__(self, services: Services, slots: list[Slot], stop: threading.Event) -> None:
+    def __init__(self, resources: Resources, slots: list[Slot], stop: threading.Event) -> None:
         super().__init__(daemon=True)
-        self._services = services
+        self._resources = resources
         self._slots = slots
         self._stopping = stop
         self._finished = threading.Event()
 
     def run(self) -> None:
-        lease = self._services.settings.lease_seconds
+        lease = self._resources.settings.lease_seconds
         self._beat(lease)
         while not self._stopping.wait(min(5, lease / 4)):
             self._beat(lease)
@@ -215,7 +215,7 @@ class _Pulse(threading.Thread):
         self.join(2)
 
     def _beat(self, good_for_seconds: float) -> None:
-        with suppress(DBAPIError), self._services.db.write() as session:
+        with suppress(DBAPIError), self._resources.db.write() as session:
             for slot in self._slots:
                 slot.row.memory_used_bytes = slot.child.memory_bytes()
                 slot.row.stopping = self._stopping.is_set()

@@ -11,7 +11,7 @@ import numpy as np
 from foray.errors import InvalidInput
 from foray.imports import columns, limits
 from foray.imports.drafts import Draft, Reading, Series, warning
-from foray.imports.marks import ROLES, Marks
+from foray.imports.id_columns import ROLES, IdColumns
 from foray.imports.paths import algorithm_in, read_path
 from foray.imports.returns import is_counter, likely_returns, pick_returns
 from foray.imports.sheets import Sheet, read_sheet
@@ -70,8 +70,8 @@ class _Table:
                 raise self._file.error(f"has two columns named {name[:80]!r}. Rename one")
         self._by_plain = {columns.plain(name): name for name in reversed(self._names)}
         self._axis, self._summed = self._choose_axis()
-        self._marks = Marks(sheet, self._by_plain)
-        self._roles = self._marks.roles
+        self._ids = IdColumns(sheet, self._by_plain)
+        self._roles = self._ids.roles
 
     def _choose_axis(self) -> tuple[str, bool]:
         """The column, and whether it holds episodes' lengths, which add up to the steps."""
@@ -105,10 +105,10 @@ class _Table:
     def _groups(self, roles: list[str], rows: Integers) -> dict[tuple[str, ...], Integers]:
         if not roles:
             return {(): rows}
-        marks = list(zip(*map(self._marks.of, roles), strict=True))
+        ids = list(zip(*map(self._ids.of, roles), strict=True))
         groups = defaultdict(list)
         for row in rows.tolist():
-            groups[marks[row]].append(row)
+            groups[ids[row]].append(row)
         check_limit(len(groups), limits.MAX_RUNS, "runs or metrics", self._file.path)
         return {key: np.array(group) for key, group in groups.items()}
 
@@ -128,7 +128,7 @@ class _Table:
             runs[key[: len(roles)]][key[len(roles) :]] = rows
         wide = self._wide(values)
         for key, parts in runs.items():
-            marks = {role: mark for role, mark in zip(roles, key, strict=True) if mark}
+            ids = {role: mark for role, mark in zip(roles, key, strict=True) if mark}
             if "phase" in inner:
                 self._check_phases([*dict.fromkeys(part[0] for part in parts)])
             for run, names in wide.items():
@@ -136,12 +136,12 @@ class _Table:
                 for part, rows in parts.items():
                     named |= self._named(names, dict(zip(inner, part, strict=True)), rows, values)
                 if named := {name: series for name, series in named.items() if len(series.x)}:
-                    yield self._draft({"run": run, **marks} if run else marks, named, bool(run))
+                    yield self._draft({"run": run, **ids} if run else ids, named, bool(run))
 
-    def _check_phases(self, marks: list[str]) -> None:
+    def _check_phases(self, ids: list[str]) -> None:
         """A run has one series of each phase, so a second would overwrite the first."""
         for evaluation in (True, False):
-            alike = [mark for mark in marks if (columns.phase_of(mark) == "eval") == evaluation]
+            alike = [mark for mark in ids if (columns.phase_of(mark) == "eval") == evaluation]
             if len(alike) > 1:
                 raise self._file.error(
                     f"the column {self._roles['phase'][0]!r} holds {alike[0][:40]!r} and "
@@ -180,28 +180,28 @@ class _Table:
         return {name: {name: name} for name in returns}
 
     def _named(
-        self, names: dict[str, str], marks: dict[str, str], rows: Integers, values: list[str]
+        self, names: dict[str, str], ids: dict[str, str], rows: Integers, values: list[str]
     ) -> dict[str, Series]:
         named = {}
         for name, column in names.items():
             if columns.plain(name) == "value":
                 exported = _TENSORBOARD_NAME.fullmatch(self._file.path.stem)
-                name = marks.get("tag") or (exported[2] if exported else name)
-            if columns.phase_of(marks.get("phase", "")) == "eval":
+                name = ids.get("tag") or (exported[2] if exported else name)
+            if columns.phase_of(ids.get("phase", "")) == "eval":
                 name = f"eval/{name}"
             sparse = len([value for value in values if not columns.is_length(value)]) > 1
             named[name] = self._series(column, rows, sparse=sparse or columns.is_length(name))
         return named
 
-    def _draft(self, marks: dict[str, str], named: dict[str, Series], wide: bool) -> Draft:
+    def _draft(self, ids: dict[str, str], named: dict[str, Series], wide: bool) -> Draft:
         draft = Draft(
             format="table",
             files=[self._file],
-            path=self._path(marks.get("run", "")),
-            environment=marks.get("environment"),
-            label=marks.get("label"),
-            seed=self._seed(marks.get("seed")),
-            name=marks.get("run", "")[:200] or None,
+            path=self._path(ids.get("run", "")),
+            environment=ids.get("environment"),
+            label=ids.get("label"),
+            seed=self._seed(ids.get("seed")),
+            name=ids.get("run", "")[:200] or None,
             unit=columns.axis_unit(self._axis),
             warnings=list(self._sheet.warnings),
         )
@@ -217,8 +217,8 @@ class _Table:
         if not asked and len(named) == 1 and (chosen or columns.plain(*named) == "value"):
             asked = next(iter(named))
         pick_returns(draft, named, asked, field, given)
-        if "means" in marks:
-            draft.means = marks["means"].lower() in ("true", "1", "yes")
+        if "means" in ids:
+            draft.means = ids["means"].lower() in ("true", "1", "yes")
         if draft.means is None and not self._is_tensorboard_export():
             draft.means = columns.holds_means(self._file.path.stem)
         self._doubt_axis(draft)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import orjson
 from sqlalchemy.orm import Session
 
-from foray.comparisons import reports
+from foray.comparisons import service as comparisons
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery, Selection
 from foray.comparisons.schemas import Report
 from foray_frontend.figures import aggregates, auppr, curves, sensitivity
@@ -19,14 +19,14 @@ Builder = Callable[[Session, View], Chart]
 
 
 def _curves(session: Session, view: View) -> Chart:
-    report, display = reports.curves(session, view.ask(CurvesQuery)), view.ask(Display)
+    report, display = comparisons.curves(session, view.ask(CurvesQuery)), view.ask(Display)
     styles = styles_of(report.labels, agent_colours(session))
     return curves.learning_curves(report, styles, log=display.log, levels=display.line)
 
 
 def _sensitivity(session: Session, view: View) -> Chart:
     query = view.ask(Selection)
-    report = reports.sensitivity(session, query)
+    report = comparisons.sensitivity(session, query)
     styles = styles_of((sweep.algorithm for sweep in report.items), agent_colours(session))
     # What should be small, such as regret, is judged at the horizon.
     by_score = query.best_by == "score" or report.goal == "min"
@@ -37,15 +37,15 @@ def _sensitivity(session: Session, view: View) -> Chart:
 def _unsolved(session: Session, view: View) -> set[int]:
     """The runs of each group in which some seed has not solved its task."""
     asked = view.but(metric="solved", goal=None, window=None, by=None, reduce=None, baseline=None)
-    rows = reports.comparison(session, asked.ask(ComparisonQuery)).rows
+    rows = comparisons.comparison(session, asked.ask(ComparisonQuery)).rows
     return {run_id for row in rows if row.score and row.score.value < 1 for run_id in row.run_ids}
 
 
 def _areas(session: Session, view: View) -> Chart:
     query = view.ask(ComparisonQuery)
-    report = reports.areas(session, query)
+    report = comparisons.areas(session, query)
     styles = styles_of(report.labels, agent_colours(session))
-    return auppr.areas(report, reports.comparison(session, query), styles, view.one("areas"))
+    return auppr.areas(report, comparisons.comparison(session, query), styles, view.one("areas"))
 
 
 def _from(
@@ -60,15 +60,15 @@ def _from(
 
 CHARTS: dict[str, Builder] = {
     "curves": _curves,
-    "bars": _from(reports.comparison, auppr.bars),
-    "heat-map": _from(reports.comparison, lambda report, _: auppr.heat_map(report)),
-    "median-by-horizon": _from(reports.progress, auppr.median_by_horizon),
-    "tasks-by-horizon": _from(reports.progress, auppr.tasks_by_horizon),
+    "bars": _from(comparisons.comparison, auppr.bars),
+    "heat-map": _from(comparisons.comparison, lambda report, _: auppr.heat_map(report)),
+    "median-by-horizon": _from(comparisons.progress, auppr.median_by_horizon),
+    "tasks-by-horizon": _from(comparisons.progress, auppr.tasks_by_horizon),
     "areas": _areas,
-    "estimates": _from(reports.comparison, aggregates.estimates),
-    "improvement": _from(reports.comparison, aggregates.improvement),
-    "iqm": _from(reports.progress, aggregates.iqm_over_training),
-    "profiles": _from(reports.profiles, aggregates.profiles),
+    "estimates": _from(comparisons.comparison, aggregates.estimates),
+    "improvement": _from(comparisons.comparison, aggregates.improvement),
+    "iqm": _from(comparisons.progress, aggregates.iqm_over_training),
+    "profiles": _from(comparisons.profiles, aggregates.profiles),
     "sensitivity": _sensitivity,
 }
 _DEPENDS_ON = {

@@ -7,8 +7,8 @@ from importlib.resources import files
 
 from markupsafe import Markup
 
-from foray_frontend.pages.compare.board import Board
 from foray_frontend.pages.compare.charts import CHARTS, to_json
+from foray_frontend.pages.compare.dashboard import Dashboard
 from foray_frontend.rendering import templates
 
 _STATIC = files("foray_frontend") / "static"
@@ -20,7 +20,7 @@ _SCRIPTS = [
 ]
 
 
-def render_report(board: Board, address: str) -> str:
+def render_report(board: Dashboard, address: str) -> str:
     """`address` is the dashboard's, which the report names as its source."""
     body = templates.get_template("compare/report_body.html").render(board=board, offline=True)
     charts = {url: CHARTS[name](board.session, view) for url, (name, view) in board.charts.items()}

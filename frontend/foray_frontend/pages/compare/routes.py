@@ -14,18 +14,18 @@ from foray.http.dependencies import DatabaseDep, download_headers, unless_unchan
 from foray.http.schemas import Id, Name, Phrase
 from foray.records import Phase, Points
 from foray.runs import plots
-from foray.runs.records import get_run
 from foray.runs.schemas import RunFilter
 from foray.runs.search import revision_of
+from foray.runs.service import get_run
 from foray.series.queries import Range
 from foray.validation import parse
 from foray_frontend.figures import curves
 from foray_frontend.figures.charts import Chart
 from foray_frontend.figures.palette import agent_colours
-from foray_frontend.pages.compare.board import Board
 from foray_frontend.pages.compare.charts import CHARTS, to_json
+from foray_frontend.pages.compare.dashboard import Dashboard
 from foray_frontend.pages.compare.report import render_report
-from foray_frontend.pages.compare.tables import TABLES
+from foray_frontend.pages.compare.report_tables import TABLES
 from foray_frontend.pages.compare.view import TABS, View
 from foray_frontend.rendering import render, templates
 
@@ -49,7 +49,7 @@ def _board_page(request: Request, session: Session, template: str) -> Response:
     except InvalidInput:
         # The board meets the same fault, and shows it beside its field.
         headers = {}
-    board = Board(session, view)
+    board = Dashboard(session, view)
     status = 422 if board.problems else 200
     context = {"board": board, "offline": False}
     return render(request, template, context, status=status, headers=headers)
@@ -72,7 +72,7 @@ def summary(request: Request, db: DatabaseDep) -> Response:
 def download_report(request: Request, db: DatabaseDep) -> Response:
     view = View.of(request)
     with db.read() as session:
-        board = Board(session, view)
+        board = Dashboard(session, view)
         if board.problems:
             raise InvalidInput.of(board.problems)
         if not (board.comparison and board.comparison.rows):

@@ -14,7 +14,7 @@ from foray.errors import TooLarge
 from foray.experiments.planning import members
 from foray.experiments.schemas import AgentRequest, EnvironmentRequest, Launch
 from foray.records import Budget
-from foray_frontend import typed
+from foray_frontend import form_values
 
 _MOST_ROWS = 1_000
 
@@ -81,10 +81,10 @@ class Draft:
         fields = {
             "name": launch.name or "",
             "notes": launch.notes,
-            "tags": typed.write_names(launch.tags),
-            "seeds": typed.write_seeds(launch.seeds),
-            "budget": typed.write_count(amount) if amount else "",
-            "unit": typed.unit_of(budget),
+            "tags": form_values.write_names(launch.tags),
+            "seeds": form_values.write_seeds(launch.seeds),
+            "budget": form_values.write_count(amount) if amount else "",
+            "unit": form_values.unit_of(budget),
         }
         draft = cls(fields.items())
         for agent in launch.agents:
@@ -98,7 +98,7 @@ class Draft:
         self.fields |= {
             f"{key}.preset": agent.preset or "",
             f"{key}.label": agent.label or "",
-            f"{key}.environments": typed.write_names(agent.environments or []),
+            f"{key}.environments": form_values.write_names(agent.environments or []),
             f"{key}.queue": agent.queue or "",
             f"{key}.device": agent.device,
         }
@@ -113,11 +113,11 @@ class Draft:
                     group = self._new_key("g")
                     self._fill_params(group, params, request.grid)
                 key = self._add_environment(name, group)
-                self.fields[f"{key}.budget"] = typed.write_budget(request.budget)
+                self.fields[f"{key}.budget"] = form_values.write_budget(request.budget)
 
     def _fill_params(self, key: str, params: Mapping[str, Any], grid: Mapping[str, Any]) -> None:
         for name, values in ({name: [value] for name, value in params.items()} | {**grid}).items():
-            self.fields[f"{key}.params.{name}"] = typed.write_values(values)
+            self.fields[f"{key}.params.{name}"] = form_values.write_values(values)
 
     def _add_environment(self, name: str, group: str) -> str:
         key = self._new_key("e")

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from foray.catalog import AgentParams, AlgorithmEntry, EnvironmentEntry, Params
-from foray_frontend.typed import write_value
+from foray_frontend.form_values import write_value
 
 Defaults = dict[str, dict[str, list[str]]]
 """By parameter, each default that it may take, with the places where it does."""

@@ -9,7 +9,7 @@ from foray.catalog import EnvironmentEntry, Params, registry
 from foray.catalog.resolve import resolve_agent, resolve_task
 from foray.errors import InvalidInput, Problem
 from foray.records import Budget
-from foray_frontend import typed
+from foray_frontend import form_values
 from foray_frontend.pages.launch.draft import Draft
 from foray_frontend.pages.launch.fields import parameters
 
@@ -26,7 +26,7 @@ class Reading:
         self.draft = draft
         self.errors: dict[str, str] = {}
         unit = "episodes" if draft["unit"] == "episodes" else "steps"
-        self.budget = self._read("budget", typed.read_budget, unit) or {}
+        self.budget = self._read("budget", form_values.read_budget, unit) or {}
         self.environments = {
             key: self._environment(key, group)
             for group, keys in draft.groups().items()
@@ -36,8 +36,8 @@ class Reading:
         self.request: dict[str, Any] = {
             "agents": list(self.agents.values()),
             "environments": list(self.environments.values()),
-            "seeds": self._read("seeds", typed.read_seeds) or [],
-            "tags": typed.read_names(draft["tags"]),
+            "seeds": self._read("seeds", form_values.read_seeds) or [],
+            "tags": form_values.read_names(draft["tags"]),
             **self.budget,
         }
 
@@ -92,16 +92,16 @@ class Reading:
         return {
             "algorithm": draft[key],
             **{name: draft[f"{key}.{name}"].strip() or None for name in _AGENT_FIELDS},
-            "environments": typed.read_names(draft[f"{key}.environments"]) or None,
+            "environments": form_values.read_names(draft[f"{key}.environments"]) or None,
             "device": draft[f"{key}.device"] or "auto",
             **self._params(key, entry.params if entry else Params),
         }
 
     def _environment(self, key: str, group: str) -> dict[str, Any]:
-        entry, unit = self.entry(key), typed.unit_of(self.usual_budget(key))
+        entry, unit = self.entry(key), form_values.unit_of(self.usual_budget(key))
         return {
             "name": self.draft[key],
-            **(self._read(f"{key}.budget", typed.read_budget, unit) or {}),
+            **(self._read(f"{key}.budget", form_values.read_budget, unit) or {}),
             **self._params(group, entry.params if entry else Params),
         }
 
@@ -109,7 +109,7 @@ class Reading:
         known, params, grid = parameters(model), {}, {}
         for name in self.draft.params(key):
             types = known[name].types if name in known else ()
-            values = self._read(f"{key}.params.{name}", typed.read_values, types) or []
+            values = self._read(f"{key}.params.{name}", form_values.read_values, types) or []
             if len(values) > 1:
                 grid[name] = values
             elif values:

@@ -10,15 +10,15 @@ from sqlalchemy.orm import Session
 
 from foray.catalog import registry
 from foray.errors import InvalidInput
-from foray.experiments import again, launching
-from foray.experiments.records import get_experiment
+from foray.experiments import launching, relaunch
 from foray.experiments.schemas import Addition, Launch, Launched
+from foray.experiments.service import get_experiment
 from foray.experiments.studies import write_out
 from foray.http.dependencies import CallerDep, DatabaseDep
 from foray.http.schemas import Id, Name, Phrase
 from foray.infra.db import Database
 from foray.validation import parse
-from foray_frontend import typed
+from foray_frontend import form_values
 from foray_frontend.formats import plural
 from foray_frontend.pages.launch import fields
 from foray_frontend.pages.launch.draft import Draft
@@ -54,9 +54,9 @@ def show_form(
     """Filled from a `run`, an `experiment`, a `study` or a saved draft, or empty to `add` runs."""
     with db.read() as session:
         if run is not None:
-            draft = Draft.of(again.repeat_run(session, run))
+            draft = Draft.of(relaunch.repeat_run(session, run))
         elif experiment is not None:
-            draft = Draft.of(again.repeat_experiment(session, experiment))
+            draft = Draft.of(relaunch.repeat_experiment(session, experiment))
         elif study is not None:
             draft = Draft.of(write_out(Launch(study=study, size=size)))
         elif request.query_params:
@@ -116,7 +116,7 @@ def _apply(draft: Draft, edit: Edit, of: str) -> str | None:
     elif edit == "copy-agent" and of in draft.rows("a"):
         draft.copy_agent(of)
     elif edit == "confine" and of in draft.rows("a"):
-        draft.fields[f"{of}.environments"] = typed.write_names(Reading(draft).suitable(of))
+        draft.fields[f"{of}.environments"] = form_values.write_names(Reading(draft).suitable(of))
         return f"{of}.environments"
     elif edit == "switch" and (entry := registry.algorithms().get(draft[of])):
         for name in draft.params(of).keys() - entry.params.model_fields.keys():

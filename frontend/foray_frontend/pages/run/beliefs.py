@@ -4,12 +4,13 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from foray.http.dependencies import DatabaseDep, ServicesDep, unless_unchanged
+from foray.http.dependencies import DatabaseDep, ResourcesDep, unless_unchanged
 from foray.http.schemas import Id, Step
-from foray.inspection import arrays, plays
+from foray.inspection import arrays
+from foray.inspection import service as plays
 from foray.inspection.schemas import PlayRequest
 from foray.runs.artifacts import get_artifact
-from foray.runs.records import get_run
+from foray.runs.service import get_run
 from foray.runs.tables import UNFINISHED
 from foray.validation import parse
 from foray_frontend.figures import beliefs
@@ -61,14 +62,14 @@ def ask_for_play(
 
 @router.get("/charts/{name}")
 def read_chart(
-    request: Request, services: ServicesDep, run_id: Id, name: str, step: Step | None = None
+    request: Request, resources: ResourcesDep, run_id: Id, name: str, step: Step | None = None
 ) -> Response:
-    with services.db.read() as session:
+    with resources.db.read() as session:
         headers = unless_unchanged(request, get_artifact(session, run_id, name, step).path)
-        actions = Subject(request, services, session, get_run(session, run_id)).action_names
+        actions = Subject(request, resources, session, get_run(session, run_id)).action_names
     names = [f"action {action}" if action.isdigit() else action for action in actions]
     if name == "maps":
-        chart = beliefs.maps(arrays.read_maps(services, run_id, step), names)
+        chart = beliefs.maps(arrays.read_maps(resources, run_id, step), names)
     else:
-        chart = beliefs.spectrum(arrays.read_spectrum(services, run_id, step), names)
+        chart = beliefs.spectrum(arrays.read_spectrum(resources, run_id, step), names)
     return Response(to_json(chart), media_type="application/json", headers=headers)

@@ -3,14 +3,14 @@
 from fastapi import APIRouter, Request, Response
 
 from foray.errors import NotFound, unknown
-from foray.experiments.records import get_experiment
-from foray.http.dependencies import DatabaseDep, ServicesDep
+from foray.experiments.service import get_experiment
+from foray.http.dependencies import DatabaseDep, ResourcesDep
 from foray.http.schemas import Id, Name
 from foray.infra.db import Database
 from foray.records import Budget
 from foray.runs import lifecycle
-from foray.runs.records import edit_run, get_run
 from foray.runs.schemas import BudgetRequest, RunChanges
+from foray.runs.service import edit_run, get_run
 from foray.runs.tables import UNFINISHED
 from foray.validation import parse
 from foray_frontend.figures.palette import agent_colours
@@ -23,12 +23,14 @@ router = APIRouter(prefix="/runs/{run_id}")
 
 
 @router.get("")
-def show_run(request: Request, services: ServicesDep, run_id: Id, tab: Name = "curves") -> Response:
+def show_run(
+    request: Request, resources: ResourcesDep, run_id: Id, tab: Name = "curves"
+) -> Response:
     if tab not in TABS:
         raise NotFound(unknown("tab", tab, TABS))
-    with services.db.read() as session:
+    with resources.db.read() as session:
         run = get_run(session, run_id)
-        subject = Subject(request, services, session, run)
+        subject = Subject(request, resources, session, run)
         context = {
             "run": run,
             "subject": subject,

@@ -7,7 +7,7 @@ from fastapi import Request
 from sqlalchemy.orm import Session
 
 from foray.catalog.tasks import task_facts
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.runs.artifacts import list_artifacts
 from foray.runs.schemas import ArtifactOut
 from foray.runs.tables import Run
@@ -17,7 +17,7 @@ from foray.series.read import metric_names
 @dataclass(frozen=True)
 class Subject:
     request: Request
-    services: Services
+    resources: Resources
     session: Session
     run: Run
 

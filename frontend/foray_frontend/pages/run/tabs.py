@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from foray.catalog import registry
-from foray.inspection.plays import has_network
+from foray.inspection.service import has_network
 from foray.scheduling.attempts import list_attempts, read_log
 from foray.series.read import read_episodes
 from foray_frontend.pages.launch.fields import parameters, sections

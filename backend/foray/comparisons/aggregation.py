@@ -7,7 +7,7 @@ import numpy as np
 
 from foray.analysis import aggregates
 from foray.analysis.intervals import Sample, percentile_interval
-from foray.comparisons.lineup import Lineup
+from foray.comparisons.compared_runs import ComparedRuns
 from foray.comparisons.outcomes import Outcomes, auppr_draws, estimate, why_no_auppr
 from foray.comparisons.schemas import Aggregate, Estimate
 from foray.comparisons.wording import listed
@@ -15,10 +15,10 @@ from foray.records import Floats, Note
 
 
 @dataclass
-class Ground:
+class SharedTasks:
     """The labels that can be compared across tasks, and the tasks that they share."""
 
-    lineup: Lineup
+    compared: ComparedRuns
     outcomes: Outcomes
     baseline: str | None
 
@@ -33,8 +33,8 @@ class Ground:
             if common := self.played[label] if shared is None else shared & self.played[label]:
                 shared = common
                 joined.add(label)
-        self.labels = [label for label in self.lineup.labels if label in joined]
-        self.tasks = [task.name for task in self.lineup.tasks if task.name in (shared or ())]
+        self.labels = [label for label in self.compared.labels if label in joined]
+        self.tasks = [task.name for task in self.compared.tasks if task.name in (shared or ())]
         self.auppr_tasks = [task for task in self.tasks if self._has_auppr(task)]
         self.normalised_tasks = [
             task
@@ -48,12 +48,12 @@ class Ground:
     def _has_auppr(self, task: str) -> bool:
         baseline = self.outcomes.get((task, self.baseline or ""))
         return baseline is not None and not any(
-            why_no_auppr(self.outcomes[task, label], baseline, self.lineup.goal)
+            why_no_auppr(self.outcomes[task, label], baseline, self.compared.goal)
             for label in self.labels
         )
 
     def warnings(self) -> Iterator[Note]:
-        everywhere = [task.name for task in self.lineup.tasks if task.horizon is not None]
+        everywhere = [task.name for task in self.compared.tasks if task.horizon is not None]
         if len(everywhere) < 2:
             return
         gaps = [
@@ -81,19 +81,19 @@ class Ground:
         return np.array([draws for draws, _ in pairs]), [s for _, both in pairs for s in both]
 
 
-def make_aggregates(ground: Ground) -> list[Aggregate]:
-    return [_aggregate(ground, label) for label in ground.labels]
+def make_aggregates(common: SharedTasks) -> list[Aggregate]:
+    return [_aggregate(common, label) for label in common.labels]
 
 
-def _aggregate(ground: Ground, label: str) -> Aggregate:
+def _aggregate(common: SharedTasks, label: str) -> Aggregate:
     out = Aggregate(
         label=label,
-        tasks=ground.tasks,
-        auppr_tasks=ground.auppr_tasks,
-        normalised_tasks=ground.normalised_tasks,
+        tasks=common.tasks,
+        auppr_tasks=common.auppr_tasks,
+        normalised_tasks=common.normalised_tasks,
     )
-    if ground.auppr_tasks:
-        draws, samples = ground.auppr(label)
+    if common.auppr_tasks:
+        draws, samples = common.auppr(label)
         out.auppr_mean = _estimate(draws.mean(axis=0), samples)
         out.auppr_median = _estimate(np.median(draws, axis=0), samples)
         if draws[:, 0].all():
@@ -102,7 +102,7 @@ def _aggregate(ground: Ground, label: str) -> Aggregate:
             out.notes.append(Note(code="zero_auppr", message="no geometric mean: an AuPPr is 0"))
     else:
         out.notes.append(Note(code="no_auppr", message="no shared task has an AuPPr for all"))
-    if samples := ground.normalised(label):
+    if samples := common.normalised(label):
         out.iqm = _estimate(aggregates.interquartile_mean(samples), samples)
         out.median = _estimate(aggregates.median(samples), samples)
         out.mean = _estimate(aggregates.mean(samples), samples)
@@ -110,8 +110,8 @@ def _aggregate(ground: Ground, label: str) -> Aggregate:
     else:
         message = "no shared task has normalised scores, which need random and human levels"
         out.notes.append(Note(code="no_reference", message=message))
-    if ground.baseline in ground.labels:
-        ours, theirs = _rankable(ground, label), _rankable(ground, ground.baseline)
+    if common.baseline in common.labels:
+        ours, theirs = _rankable(common, label), _rankable(common, common.baseline)
         if all(np.isfinite(sample.values).all() for sample in (*ours, *theirs)):
             chance = aggregates.probability_of_improvement(ours, theirs)
             out.probability_of_improvement = _estimate(chance, [*ours, *theirs])
@@ -120,11 +120,11 @@ def _aggregate(ground: Ground, label: str) -> Aggregate:
     return out
 
 
-def _rankable(ground: Ground, label: str) -> list[Sample]:
+def _rankable(common: SharedTasks, label: str) -> list[Sample]:
     """Scores for which more is better. Ranks within a task need no normalising."""
-    sign = 1 if ground.lineup.goal == "max" else -1
-    found = (ground.outcomes[task, label] for task in ground.tasks)
-    return ground.normalised(label) or [it.sample(sign * it.scores[:, -1]) for it in found]
+    sign = 1 if common.compared.goal == "max" else -1
+    found = (common.outcomes[task, label] for task in common.tasks)
+    return common.normalised(label) or [it.sample(sign * it.scores[:, -1]) for it in found]
 
 
 def _estimate(draws: Floats, samples: list[Sample]) -> Estimate | None:

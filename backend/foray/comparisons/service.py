@@ -7,8 +7,8 @@ from typing import TypeVar, cast
 from sqlalchemy.orm import Session
 
 from foray.analysis.curves import quietly
-from foray.comparisons import courses, grids, tables
-from foray.comparisons.across import Ground, make_aggregates
+from foray.comparisons import grids, over_training, report_tables
+from foray.comparisons.aggregation import SharedTasks, make_aggregates
 from foray.comparisons.cache import Cache
 from foray.comparisons.curves import curves as make_curves
 from foray.comparisons.outcomes import measure_groups
@@ -43,26 +43,26 @@ def _cached(make: Callable[[Session, Q], R], asks: type[Q]) -> Callable[[Session
 
 
 def _compare(session: Session, query: ComparisonQuery) -> Comparison:
-    lineup = grids.lines(session, query)
-    baseline = lineup.baseline(query.baseline)
-    outcomes = measure_groups(session, lineup)
-    ground = Ground(lineup, outcomes, baseline)
+    compared = grids.lines(session, query)
+    baseline = compared.baseline(query.baseline)
+    outcomes = measure_groups(session, compared)
+    common = SharedTasks(compared, outcomes, baseline)
     return Comparison(
-        **lineup.report(*ground.warnings()),
+        **compared.report(*common.warnings()),
         baseline=baseline,
-        rows=make_rows(session, lineup, outcomes, baseline),
-        aggregates=make_aggregates(ground),
+        rows=make_rows(session, compared, outcomes, baseline),
+        aggregates=make_aggregates(common),
     )
 
 
 curves = _cached(make_curves, CurvesQuery)
 comparison = _cached(_compare, ComparisonQuery)
-areas = _cached(courses.areas, ComparisonQuery)
-progress = _cached(courses.progress, ComparisonQuery)
-profiles = _cached(courses.profiles, ComparisonQuery)
+areas = _cached(over_training.areas, ComparisonQuery)
+progress = _cached(over_training.progress, ComparisonQuery)
+profiles = _cached(over_training.profiles, ComparisonQuery)
 sensitivity = _cached(grids.sensitivity, Selection)
 parameters = _cached(make_parameters, Selection)
 
 
 def paper_tables(session: Session, query: PaperQuery) -> PaperTables:
-    return tables.paper_tables(comparison(session, query), query.published)
+    return report_tables.paper_tables(comparison(session, query), query.published)

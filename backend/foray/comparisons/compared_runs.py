@@ -11,15 +11,15 @@ from sqlalchemy.orm import Session, load_only
 
 from foray.catalog.tasks import spell
 from foray.comparisons.groups import Group, choose_runs, differing, form_groups, protocol
-from foray.comparisons.levels import Options, Yardstick
 from foray.comparisons.queries import Goal, Selection
+from foray.comparisons.reference_scores import Options, ReferenceScores
 from foray.comparisons.schemas import TaskOut
 from foray.comparisons.wording import gathered, listed, natural
 from foray.errors import InvalidInput, TooLarge, unknown
 from foray.records import Note
 from foray.runs.search import matching
 from foray.runs.tables import Run
-from foray.series.heads import Head, Part, find_heads
+from foray.series.lookup import Part, Series, find_series
 from foray.series.packing import metric_key, usual_window
 from foray.series.queries import RETURN
 from foray.series.read import metric_names
@@ -41,9 +41,9 @@ _LESS_IS_BETTER = re.compile("regret|loss|to_solve", re.IGNORECASE)
 class Task:
     name: str
     groups: list[Group]
-    sticks: dict[str, Yardstick]
+    references_by_task: dict[str, ReferenceScores]
     """By the task's name before pooling."""
-    stick: Yardstick
+    references: ReferenceScores
     in_frames: bool
     horizon: int | None = None
     horizon_run: Run | None = None
@@ -56,7 +56,7 @@ class Task:
 
     @property
     def floor(self) -> float:
-        return self.stick.floor or 0.0
+        return self.references.floor or 0.0
 
     @property
     def compared(self) -> list[tuple[Group, Run]]:
@@ -67,7 +67,7 @@ class Task:
         return (run.frames_per_step or _USUAL_FRAMES_PER_STEP) if self.in_frames else 1
 
     def describe(self) -> TaskOut:
-        zero, one = self.stick.scale or (None, None)
+        zero, one = self.references.scale or (None, None)
         return TaskOut(
             task=self.name,
             environment=self.environment,
@@ -76,7 +76,7 @@ class Task:
             horizon_run_id=self.horizon_run and self.horizon_run.id,
             horizon_label=self.horizon_label,
             floor=self.floor,
-            levels=self.stick.levels,
+            levels=self.references.levels,
             normalised_from=zero,
             normalised_to=one,
             notes=self.notes,
@@ -84,11 +84,11 @@ class Task:
 
 
 @dataclass
-class Lineup:
+class ComparedRuns:
     query: Selection
     key: str
     """Which series of each run is compared."""
-    heads: dict[int, Head]
+    series_by_run: dict[int, Series]
     tasks: list[Task]
     warnings: list[Note]
 
@@ -146,7 +146,7 @@ class Lineup:
         }
 
 
-def line_up(session: Session, query: Selection, parts: Sequence[Part] = ()) -> Lineup:
+def select_runs(session: Session, query: Selection, parts: Sequence[Part] = ()) -> ComparedRuns:
     """Every group as launched, before a grid is reduced."""
     options = Options.of(query)
     wanted = select(Run).where(matching(session, query)).order_by(Run.id).limit(MAX_RUNS + 1)
@@ -155,35 +155,41 @@ def line_up(session: Session, query: Selection, parts: Sequence[Part] = ()) -> L
         raise TooLarge(f"a comparison takes at most {MAX_RUNS:,} runs. Narrow it with a filter")
     ids = [run.id for run in runs]
     key = query.phase if query.metric == RETURN else metric_key(query.metric)
-    heads = find_heads(session, ids, key, parts)
+    series_by_run = find_series(session, ids, key, parts)
     by_task: dict[str, list[Group]] = defaultdict(list)
     for group in sorted(form_groups(runs, query.pool), key=lambda group: natural(group.label)):
-        choose_runs(group, heads, query.status)
+        choose_runs(group, series_by_run, query.status)
         by_task[group.task].append(group)
-    tasks = [_task(name, by_task[name], heads, options) for name in sorted(by_task, key=natural)]
+    tasks = [
+        _task(name, by_task[name], series_by_run, options) for name in sorted(by_task, key=natural)
+    ]
     warnings = [*_unused(options, query.pool, runs, by_task)] if runs else []
-    if runs and not heads and query.metric != RETURN:
+    if runs and not series_by_run and query.metric != RETURN:
         message = unknown("metric", query.metric, [RETURN, *metric_names(session, ids)])
         warnings.append(Note(code="unknown_metric", message=message))
-    return Lineup(query, key, heads, tasks, warnings)
+    return ComparedRuns(query, key, series_by_run, tasks, warnings)
 
 
-def _task(name: str, groups: list[Group], heads: dict[int, Head], options: Options) -> Task:
+def _task(
+    name: str, groups: list[Group], series_by_run: dict[int, Series], options: Options
+) -> Task:
     selected = [run for group in groups for run in group.selected]
     runs = [run for group in groups for run in group.runs]
     examples = {run.task: run for run in selected}
-    sticks = {task: Yardstick.of(run, name, options) for task, run in examples.items()}
-    stick = Yardstick.mean([sticks[run.task] for run in runs or selected])
+    references_by_task = {
+        task: ReferenceScores.of(run, name, options) for task, run in examples.items()
+    }
+    references = ReferenceScores.mean([references_by_task[run.task] for run in runs or selected])
     in_frames = len({run.frames_per_step for run in runs} - {None}) > 1
-    task = Task(name, groups, sticks, stick, in_frames)
+    task = Task(name, groups, references_by_task, references, in_frames)
     if runs:
-        _set_horizon(task, heads, options.until.get(name, task.environment))
+        _set_horizon(task, series_by_run, options.until.get(name, task.environment))
         task.notes += _protocol_notes(task)
     return task
 
 
-def _set_horizon(task: Task, heads: dict[int, Head], until: float | None) -> None:
-    ends = {run.id: heads[run.id].last_step * task.scale(run) for _, run in task.compared}
+def _set_horizon(task: Task, series_by_run: dict[int, Series], until: float | None) -> None:
+    ends = {run.id: series_by_run[run.id].last_step * task.scale(run) for _, run in task.compared}
     group, run = min(task.compared, key=lambda pair: (ends[pair[1].id], pair[1].id))
     if until is not None and until < ends[run.id]:
         task.horizon = int(until)

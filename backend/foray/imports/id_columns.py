@@ -18,7 +18,7 @@ _VARIANTS = ("variant", "group", "condition", "config", "setting", "experiment")
 _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False, "": False}
 
 
-class Marks:
+class IdColumns:
     def __init__(self, sheet: Sheet, by_plain: Mapping[str, str]) -> None:
         self._sheet = sheet
         self.roles = {
@@ -41,16 +41,16 @@ class Marks:
     def of(self, role: str) -> list[str]:
         """Each row's mark."""
         first, *others = self.roles[role]
-        marks = self._cells(first, fold_case=role not in ("run", "tag"))
+        ids = self._cells(first, fold_case=role not in ("run", "tag"))
         if role == "phase":
-            phases = {mark: _phase(first, mark) for mark in set(marks)}
-            return [phases[mark] for mark in marks]
+            phases = {mark: _phase(first, mark) for mark in set(ids)}
+            return [phases[mark] for mark in ids]
         # A second column of agents, such as the model beside the algorithm, may tell more apart.
         for name in others if role == "label" else ():
-            pairs = list(zip(marks, self._cells(name), strict=True))
-            if len(set(pairs)) > len(set(marks)):
-                marks = [" ".join(pair).strip() for pair in pairs]
-        return marks
+            pairs = list(zip(ids, self._cells(name), strict=True))
+            if len(set(pairs)) > len(set(ids)):
+                ids = [" ".join(pair).strip() for pair in pairs]
+        return ids
 
     def _cells(self, name: str, *, fold_case: bool = True) -> list[str]:
         return self._sheet.names(self._sheet.header.index(name), fold_case=fold_case)

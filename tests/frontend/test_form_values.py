@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foray.records import Budget
-from foray_frontend import typed
+from foray_frontend import form_values
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ from foray_frontend import typed
     ],
 )
 def test_a_field_gives_its_values(text, types, values):
-    assert typed.read_values(text, types) == values
+    assert form_values.read_values(text, types) == values
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_field_gives_its_values(text, types, values):
 )
 def test_an_ambiguous_value_is_refused_with_both_readings(text, types, advice):
     with pytest.raises(ValueError, match=advice):
-        typed.read_values(text, types)
+        form_values.read_values(text, types)
 
 
 NUMBERS = st.integers(-(2**53), 2**53) | st.floats(allow_nan=False, allow_infinity=False)
@@ -44,42 +44,42 @@ NUMBERS = st.integers(-(2**53), 2**53) | st.floats(allow_nan=False, allow_infini
 
 @given(st.lists(NUMBERS | st.none() | st.booleans() | st.text() | st.lists(NUMBERS), max_size=4))
 def test_written_values_read_back(values):
-    assert typed.read_values(typed.write_values(values), []) == values
+    assert form_values.read_values(form_values.write_values(values), []) == values
 
 
 @given(st.lists(st.text('ab ,"\\([{}])ε', min_size=1).map(str.strip).filter(bool), max_size=4))
 def test_written_names_read_back(names):
-    assert typed.read_names(typed.write_names(names)) == names
+    assert form_values.read_names(form_values.write_names(names)) == names
 
 
 @given(st.lists(st.integers(0, 12), max_size=12))
 def test_written_seeds_read_back_in_order(seeds):
-    assert typed.read_seeds(typed.write_seeds(seeds)) == seeds
+    assert form_values.read_seeds(form_values.write_seeds(seeds)) == seeds
 
 
 def test_a_range_of_seeds_includes_both_ends():
-    assert typed.read_seeds("0-2, 7 9 – 10,20..21") == [0, 1, 2, 7, 9, 10, 20, 21]
-    assert typed.write_seeds([0, 1, 2, 7]) == "0-2, 7"
+    assert form_values.read_seeds("0-2, 7 9 – 10,20..21") == [0, 1, 2, 7, 9, 10, 20, 21]
+    assert form_values.write_seeds([0, 1, 2, 7]) == "0-2, 7"
 
 
 @pytest.mark.parametrize("text", ["4-0", "-1", "a", "1.5", "0-99999999999"])
 def test_bad_seeds_are_refused(text):
     with pytest.raises(ValueError, match="seed"):
-        typed.read_seeds(text)
+        form_values.read_seeds(text)
 
 
 @pytest.mark.parametrize("text", ["1.5M", "1,500,000", "1 500 000 steps", "1.5e6", "1500K Steps"])
 def test_a_budget_reads_however_it_is_written(text):
-    assert typed.read_budget(text, "steps") == {"steps": 1_500_000}
+    assert form_values.read_budget(text, "steps") == {"steps": 1_500_000}
 
 
 def test_a_budget_may_name_its_unit():
-    assert typed.read_budget("500 episodes", "steps") == {"episodes": 500}
-    assert typed.write_budget(Budget(steps=1_234_567)) == "1234567 steps"
-    assert typed.write_budget(Budget(episodes=2_500)) == "2.5k episodes"
+    assert form_values.read_budget("500 episodes", "steps") == {"episodes": 500}
+    assert form_values.write_budget(Budget(steps=1_234_567)) == "1234567 steps"
+    assert form_values.write_budget(Budget(episodes=2_500)) == "2.5k episodes"
 
 
 @pytest.mark.parametrize("text", ["0", "-5", "1.5", "many", "5M frames", "1,5M"])
 def test_a_budget_that_is_no_count_is_refused(text):
     with pytest.raises(ValueError, match="whole number"):
-        typed.read_budget(text, "steps")
+        form_values.read_budget(text, "steps")

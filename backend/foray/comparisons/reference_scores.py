@@ -70,7 +70,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ReferenceScores:
     """What one run's results are measured against. None is unknown."""
 
     floor: float | None
@@ -98,14 +98,16 @@ class Yardstick:
         return cls(floor, levels, _first(human, levels.optimal, atari and atari.human))
 
     @classmethod
-    def mean(cls, sticks: list[Self]) -> Self:
+    def mean(cls, references_by_task: list[Self]) -> Self:
         """Of runs on tasks that are pooled."""
         levels = {
-            name: _mean([getattr(stick.levels, name) for stick in sticks])
+            name: _mean([getattr(references.levels, name) for references in references_by_task])
             for name in Levels.model_fields
         }
-        floor = _mean([stick.floor for stick in sticks])
-        return cls(floor, Levels(**levels), _mean([stick.one for stick in sticks]))
+        floor = _mean([references.floor for references in references_by_task])
+        return cls(
+            floor, Levels(**levels), _mean([references.one for references in references_by_task])
+        )
 
     @property
     def scale(self) -> tuple[float, float] | None:

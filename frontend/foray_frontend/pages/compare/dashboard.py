@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from foray.comparisons import reports
+from foray.comparisons import service as comparisons
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery, Selection
 from foray.comparisons.schemas import Comparison, Parameters, Table
 from foray.errors import InvalidInput, Problem
@@ -16,7 +16,7 @@ from foray.runs.search import matching
 from foray.runs.tables import Run
 from foray_frontend.figures.palette import agent_colours, styles_of
 from foray_frontend.pages.compare.charts import chart_url
-from foray_frontend.pages.compare.tables import TABLES
+from foray_frontend.pages.compare.report_tables import TABLES
 from foray_frontend.pages.compare.view import COMPARISON, CURVES, FILTERS, SELECTION, Display, View
 
 _REST = {
@@ -33,7 +33,7 @@ class Choice(NamedTuple):
     runs: int
 
 
-class Board:
+class Dashboard:
     """A bad parameter becomes one of `problems`, so that the form can still be shown."""
 
     def __init__(self, session: Session, view: View) -> None:
@@ -57,18 +57,18 @@ class Board:
         if not self.view.only(FILTERS).given:
             return
         plain = self.view.but(by=None, reduce=None)
-        self.parameters = reports.parameters(self.session, plain.ask(Selection))
+        self.parameters = comparisons.parameters(self.session, plain.ask(Selection))
         # The grid's tab makes its own reductions, and there `by` only picks a parameter.
         view = plain if self.display.view == "grid" else self.view
         try:
-            self.comparison = reports.comparison(self.session, view.ask(ComparisonQuery))
+            self.comparison = comparisons.comparison(self.session, view.ask(ComparisonQuery))
         except InvalidInput as error:
             if [problem.field for problem in error.problems] != ["baseline"]:
                 raise
             # Unticking an agent, or reducing a grid, can take the baseline away.
             gone, self.view = view.one("baseline"), self.view.but(baseline=None)
             query = view.but(baseline=None).ask(ComparisonQuery)
-            self.comparison = reports.comparison(self.session, query)
+            self.comparison = comparisons.comparison(self.session, query)
             instead = self.comparison.baseline
             self.warnings.append(f"{gone} is not among these agents, so {instead} is the baseline.")
         self.warnings += [f"{note.message}." for note in self.comparison.warnings]

@@ -6,16 +6,16 @@ from itertools import compress
 from sqlalchemy.orm import Session
 
 from foray.catalog.tasks import spell_params
-from foray.comparisons import reports
+from foray.comparisons import service as comparisons
 from foray.comparisons.queries import ComparisonQuery, PaperQuery, Selection
+from foray.comparisons.report_tables import aggregates_table, rows_table
 from foray.comparisons.schemas import Cell, Column, PaperTables, Table
-from foray.comparisons.tables import aggregates_table, rows_table
 from foray_frontend.pages.compare.view import View
 
 
 def _auppr(session: Session, view: View) -> Table:
     """Without the columns that the paper's tables hold."""
-    report = reports.comparison(session, view.ask(ComparisonQuery))
+    report = comparisons.comparison(session, view.ask(ComparisonQuery))
     table = rows_table(report)
     keys = {"task", "label", "seeds", "horizon", "score", "mean_return", "normalised_score"}
     keys.add("auppr" if report.goal == "max" else "score_ratio")
@@ -28,11 +28,11 @@ def _auppr(session: Session, view: View) -> Table:
 def _paper(session: Session, view: View) -> PaperTables:
     # REST gives the published values unless told not to. An unticked box says nothing.
     asked = view.but(published=view.one("published") or "false")
-    return reports.paper_tables(session, asked.ask(PaperQuery))
+    return comparisons.paper_tables(session, asked.ask(PaperQuery))
 
 
 def _best_settings(session: Session, view: View) -> Table:
-    report = reports.comparison(session, view.ask(ComparisonQuery))
+    report = comparisons.comparison(session, view.ask(ComparisonQuery))
     columns = [Column(name=name) for name in ("Task", "Agent", "Best setting")]
     columns += [
         Column(name=name, kind="number", estimated=True) for name in ("Score", "Mean over training")
@@ -48,10 +48,10 @@ def _best_settings(session: Session, view: View) -> Table:
 TABLES: dict[str, Callable[[Session, View], Table]] = {
     "auppr": _auppr,
     "aggregates": lambda s, view: aggregates_table(
-        reports.comparison(s, view.ask(ComparisonQuery))
+        comparisons.comparison(s, view.ask(ComparisonQuery))
     ),
     "scores": lambda s, view: _paper(s, view).scores,
     "ratios": lambda s, view: _paper(s, view).ratios,
     "best-settings": _best_settings,
-    "parameters": lambda s, view: reports.parameters(s, view.ask(Selection)).table,
+    "parameters": lambda s, view: comparisons.parameters(s, view.ask(Selection)).table,
 }

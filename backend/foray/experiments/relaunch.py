@@ -8,11 +8,11 @@ from sqlalchemy.orm import Session
 from foray.catalog.resolve import resolve_agent, resolve_task
 from foray.errors import Conflict
 from foray.experiments.additions import like_stored, stored_cells
-from foray.experiments.planning import Cell, plan_settings
-from foray.experiments.records import get_experiment
+from foray.experiments.planning import AgentOnTask, plan_settings
 from foray.experiments.schemas import Addition, EnvironmentRequest, Launch
+from foray.experiments.service import get_experiment
 from foray.experiments.tables import LaunchRecord
-from foray.runs.records import get_run
+from foray.runs.service import get_run
 from foray.scheduling.placement import default_queue
 
 
@@ -75,7 +75,7 @@ def repeat_experiment(session: Session, experiment_id: int) -> Launch:
 
 
 def _with_added(
-    first: list[EnvironmentRequest], additions: list[Addition], stored: list[Cell]
+    first: list[EnvironmentRequest], additions: list[Addition], stored: list[AgentOnTask]
 ) -> list[EnvironmentRequest]:
     """An added game took its protocol and budget from the stored runs, so they are written out."""
     environments = list(first)

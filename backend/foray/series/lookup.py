@@ -8,8 +8,9 @@ import numpy as np
 from sqlalchemy import Engine, Executable, Row, bindparam, event, select
 from sqlalchemy.orm import Session
 
-from foray.series.packing import BLOCK, LEAD, Digest, Stretch, unpack, unpack_block
-from foray.series.tables import BLOCK_IDS, blocks, series
+from foray.series import tables
+from foray.series.packing import BLOCK, LEAD, Digest, Segment, unpack, unpack_block
+from foray.series.tables import BLOCK_IDS, blocks
 
 Part = Literal["sketch", "envelope"]
 _DIGEST_ROWS = {"directory": 3, "sketch": 2, "envelope": 2}
@@ -18,12 +19,12 @@ _BINARY = {"binary_results": True}
 _CURVE_BLOCKS = select(blocks.c.id, blocks.c.curve).where(blocks.c.id.in_(bindparam("ids")))
 _WHOLE_BLOCKS = _CURVE_BLOCKS.add_columns(blocks.c.extras)
 _TAILS = (
-    select(series, blocks.c.curve, blocks.c.extras)
-    .join(blocks, blocks.c.id == series.c.id * BLOCK_IDS + series.c.points // BLOCK)
-    .where(series.c.run_id == bindparam("run"))
+    select(tables.series, blocks.c.curve, blocks.c.extras)
+    .join(blocks, blocks.c.id == tables.series.c.id * BLOCK_IDS + tables.series.c.points // BLOCK)
+    .where(tables.series.c.run_id == bindparam("run"))
 )
-_TAILS_BY_KEY = _TAILS.where(series.c.key.in_(bindparam("keys")))
-_TAILS_PAST = _TAILS.where(series.c.last_step > bindparam("step"))
+_TAILS_BY_KEY = _TAILS.where(tables.series.c.key.in_(bindparam("keys")))
+_TAILS_PAST = _TAILS.where(tables.series.c.last_step > bindparam("step"))
 
 
 @event.listens_for(Engine, "do_execute")
@@ -36,7 +37,7 @@ def _ask_for_binary(cursor: Any, statement: str, parameters: Any, context: Any) 
 
 
 @dataclass(frozen=True, slots=True)
-class Head:
+class Series:
     """A series that has points."""
 
     id: int
@@ -48,7 +49,7 @@ class Head:
     digest: Digest
 
     @classmethod
-    def of(cls, row: Row[*tuple[Any, ...]]) -> "Head":
+    def of(cls, row: Row[*tuple[Any, ...]]) -> "Series":
         stored = row._asdict()
         parts = {k: unpack(stored[k], rows) for k, rows in _DIGEST_ROWS.items() if k in stored}
         names = "id", "run_id", "key", "points", "first_step", "last_step"
@@ -61,7 +62,7 @@ class Head:
         return Span(self.id, first, self.digest.block_at(end))
 
 
-Tail = tuple[Head, Stretch]
+Tail = tuple[Series, Segment]
 """A series with its whole digest, and its last block."""
 
 
@@ -76,18 +77,18 @@ class Span(NamedTuple):
         return range(base + self.first_block, base + self.last_block + 1)
 
 
-def find_heads(
+def find_series(
     session: Session, run_ids: Sequence[int], key: str, parts: Sequence[Part] = ()
-) -> dict[int, Head]:
+) -> dict[int, Series]:
     """By run. Parts of the digest that are not asked for stay empty, and blocks stand in."""
     skipped = {"sketch", "envelope"}.difference(parts)
-    columns = [column for column in series.c if column.name not in skipped]
+    columns = [column for column in tables.series.c if column.name not in skipped]
     rows = session.execute(
         select(*columns)
         .execution_options(**_BINARY)
-        .where(series.c.run_id.in_(run_ids), series.c.key == key)
+        .where(tables.series.c.run_id.in_(run_ids), tables.series.c.key == key)
     )
-    return {row.run_id: Head.of(row) for row in rows}
+    return {row.run_id: Series.of(row) for row in rows}
 
 
 def find_tails(session: Session, run_id: int, keys: Sequence[str]) -> dict[str, Tail]:
@@ -102,12 +103,12 @@ def find_tails_past(session: Session, run_id: int, step: int) -> dict[str, Tail]
 
 def _tails(session: Session, query: Executable, values: dict[str, Any]) -> dict[str, Tail]:
     return {
-        row.key: (Head.of(row), Stretch(row.points // BLOCK, unpack_block(row.curve, row.extras)))
+        row.key: (Series.of(row), Segment(row.points // BLOCK, unpack_block(row.curve, row.extras)))
         for row in session.connection().execute(query, values, execution_options=_BINARY)
     }
 
 
-def fetch(session: Session, spans: Sequence[Span], *, extras: bool = False) -> Iterator[Stretch]:
+def fetch(session: Session, spans: Sequence[Span], *, extras: bool = False) -> Iterator[Segment]:
     """Each span's points, in order. Only a few megabytes, or one span, are held at a time."""
     query = _WHOLE_BLOCKS if extras else _CURVE_BLOCKS
     for batch in _batches(spans):
@@ -120,7 +121,7 @@ def fetch(session: Session, spans: Sequence[Span], *, extras: bool = False) -> I
         for span in batch:
             first, *rest = (found[block] for block in span.ids)
             joined = np.hstack([first, *(block[:, LEAD:] for block in rest)]) if rest else first
-            yield Stretch(span.first_block, joined)
+            yield Segment(span.first_block, joined)
 
 
 def _batches(spans: Sequence[Span]) -> Iterator[list[Span]]:

@@ -6,9 +6,9 @@ from sqlalchemy.orm import Session
 from foray.analysis import aggregates
 from foray.analysis.intervals import Sample, percentile_interval
 from foray.analysis.thinning import multiples, stride_for
-from foray.comparisons.across import Ground
+from foray.comparisons.aggregation import SharedTasks
+from foray.comparisons.compared_runs import ComparedRuns, Task
 from foray.comparisons.grids import lines
-from foray.comparisons.lineup import Lineup, Task
 from foray.comparisons.outcomes import auppr_draws, json_values, measure_groups
 from foray.comparisons.queries import ComparisonQuery
 from foray.comparisons.schemas import Area, Areas, Profiles, Progress, Trace
@@ -20,7 +20,7 @@ _THRESHOLDS = 81
 
 
 def areas(session: Session, query: ComparisonQuery) -> Areas:
-    lineup = lines(session, query, ["sketch"])
+    compared = lines(session, query, ["sketch"])
     items = [
         Area(
             task=task,
@@ -29,9 +29,9 @@ def areas(session: Session, query: ComparisonQuery) -> Areas:
             y=json_values(np.diff(outcome.areas.mean(axis=0)) / np.diff(outcome.positions)),
             area=json_values(outcome.area_above_floor.mean(axis=0))[-1],
         )
-        for (task, label), outcome in measure_groups(session, lineup, _slice_edges).items()
+        for (task, label), outcome in measure_groups(session, compared, _slice_edges).items()
     ]
-    return Areas(**lineup.report(), baseline=lineup.baseline(query.baseline), items=items)
+    return Areas(**compared.report(), baseline=compared.baseline(query.baseline), items=items)
 
 
 def _slice_edges(task: Task) -> Floats:
@@ -40,53 +40,55 @@ def _slice_edges(task: Task) -> Floats:
 
 
 def progress(session: Session, query: ComparisonQuery) -> Progress:
-    lineup = lines(session, query, ["sketch"])
-    baseline = lineup.baseline(query.baseline)
-    outcomes = measure_groups(session, lineup, lambda task: _checkpoints(task, lineup))
-    ground = Ground(lineup, outcomes, baseline)
-    shared = [outcomes[task, ground.labels[0]] for task in ground.tasks]
+    compared = lines(session, query, ["sketch"])
+    baseline = compared.baseline(query.baseline)
+    outcomes = measure_groups(session, compared, lambda task: _checkpoints(task, compared))
+    common = SharedTasks(compared, outcomes, baseline)
+    shared = [outcomes[task, common.labels[0]] for task in common.tasks]
     ends = [outcome.positions[-1] for outcome in shared]
     units = {outcome.task.in_frames for outcome in shared}
     alike = len(units) == 1 and max(ends) <= 1.02 * min(ends)
     x = shared[int(np.argmin(ends))].positions if alike else _SHARES
     out = Progress(
-        **lineup.report(*ground.warnings()),
+        **compared.report(*common.warnings()),
         baseline=baseline,
         axis=("frames" if True in units else "steps") if alike else "share",
         auppr=[],
         auppr_median=[],
-        auppr_tasks=ground.auppr_tasks,
+        auppr_tasks=common.auppr_tasks,
         iqm=[],
-        normalised_tasks=ground.normalised_tasks,
+        normalised_tasks=common.normalised_tasks,
     )
     for (task, label), ours in outcomes.items():
-        if lineup.goal == "max" and (theirs := outcomes.get((task, baseline or ""))):
+        if compared.goal == "max" and (theirs := outcomes.get((task, baseline or ""))):
             out.auppr.append(_trace(label, ours.positions, *auppr_draws(ours, theirs), task))
-    for label in ground.labels:
-        if ground.auppr_tasks:
-            draws, samples = ground.auppr(label)
+    for label in common.labels:
+        if common.auppr_tasks:
+            draws, samples = common.auppr(label)
             out.auppr_median.append(_trace(label, x, np.median(draws, axis=0), samples))
-        if samples := ground.normalised(label, slice(None)):
+        if samples := common.normalised(label, slice(None)):
             out.iqm.append(_trace(label, x, aggregates.interquartile_mean(samples), samples))
     return out
 
 
-def _checkpoints(task: Task, lineup: Lineup) -> Floats:
+def _checkpoints(task: Task, compared: ComparedRuns) -> Floats:
     """Equal shares of the horizon. For long runs each moves, by 0.2% at most, onto the sketch."""
     horizon = task.horizon or 0
     positions = horizon * _SHARES
-    if any(lineup.heads[run.id].digest.sealed for _, run in task.compared):
+    if any(compared.series_by_run[run.id].digest.sealed for _, run in task.compared):
         stride = stride_for(horizon, 512)
         positions[:-1] = np.round(positions[:-1] / stride) * stride
     return positions
 
 
 def profiles(session: Session, query: ComparisonQuery) -> Profiles:
-    lineup = lines(session, query)
-    ground = Ground(lineup, measure_groups(session, lineup), lineup.baseline(query.baseline))
+    compared = lines(session, query)
+    common = SharedTasks(
+        compared, measure_groups(session, compared), compared.baseline(query.baseline)
+    )
     items = []
-    if ground.normalised_tasks:
-        samples = {label: ground.normalised(label) for label in ground.labels}
+    if common.normalised_tasks:
+        samples = {label: common.normalised(label) for label in common.labels}
         scores = np.concatenate([task.values for tasks in samples.values() for task in tasks])
         # A few games can lie a hundred times above human, and would squeeze the rest out of view.
         low, high = np.percentile(scores, [5, 90])
@@ -95,8 +97,8 @@ def profiles(session: Session, query: ComparisonQuery) -> Profiles:
             _trace(label, x, aggregates.performance_profile(tasks, x), tasks)
             for label, tasks in samples.items()
         ]
-    report = lineup.report(*ground.warnings())
-    return Profiles(**report, normalised_tasks=ground.normalised_tasks, items=items)
+    report = compared.report(*common.warnings())
+    return Profiles(**report, normalised_tasks=common.normalised_tasks, items=items)
 
 
 def _trace(

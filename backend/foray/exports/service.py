@@ -16,10 +16,10 @@ from foray.exports.archive import MANIFEST_NAME, Manifest, export_key
 from foray.exports.snapshots import Row, Snapshot, snapshots
 from foray.infra.artifacts import ArtifactStore
 from foray.infra.db import Database
-from foray.infra.resources import Services
+from foray.infra.resources import Resources
 from foray.records import Note
 from foray.records.folder import EPISODE_COLUMNS, METRIC_COLUMNS, describe, protect_cell
-from foray.runs.records import run_info
+from foray.runs.service import run_info
 
 _RUN_COLUMNS = ("run_id", "label", "algorithm", "task", "seed")
 _CHUNK_ROWS = 20_000
@@ -45,11 +45,11 @@ def stream_csv(
 
 
 def stream_archive(
-    services: Services, experiment_id: int, manifest: Manifest, *, artifacts: bool
+    resources: Resources, experiment_id: int, manifest: Manifest, *, artifacts: bool
 ) -> Iterator[bytes]:
     sink = _Sink()
     with zipfile.ZipFile(cast(IO[bytes], sink), "w") as archive:
-        for name, chunks in _members(services, experiment_id, manifest, artifacts):
+        for name, chunks in _members(resources, experiment_id, manifest, artifacts):
             member = zipfile.ZipInfo(name, time.gmtime()[:6])
             member.external_attr = 0o644 << 16
             # Weights and videos hardly compress.
@@ -82,14 +82,14 @@ class _Sink:
 
 
 def _members(
-    services: Services, experiment_id: int, manifest: Manifest, artifacts: bool
+    resources: Resources, experiment_id: int, manifest: Manifest, artifacts: bool
 ) -> Iterator[_Member]:
     folders = []
-    for number, snapshot in enumerate(snapshots(services.db, experiment_id), 1):
+    for number, snapshot in enumerate(snapshots(resources.db, experiment_id), 1):
         run = snapshot.run
         words = f"{run.label[:30]} {run.task[:30]} {'' if run.seed is None else f'seed{run.seed}'}"
         folders.append("-".join([f"runs/{number:05}", *re.findall(r"[A-Za-z0-9]+", words)]))
-        for name, chunks in _folder(snapshot, services.store, artifacts):
+        for name, chunks in _folder(snapshot, resources.store, artifacts):
             yield f"{folders[-1]}/{name}", chunks
     # Last, so that it lists just the runs that were written.
     text = manifest.model_copy(update={"runs": folders}).model_dump_json(indent=2)

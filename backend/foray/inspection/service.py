@@ -13,7 +13,7 @@ from foray.errors import Conflict, InvalidInput, NotFound
 from foray.infra.db import now
 from foray.inspection.schemas import PlayRequest
 from foray.inspection.tables import Play
-from foray.runs.records import get_run
+from foray.runs.service import get_run
 from foray.runs.tables import UNFINISHED, Artifact, Run
 
 KEPT_PLAYS = 10

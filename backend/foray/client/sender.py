@@ -6,7 +6,7 @@ from dataclasses import replace
 from threading import Event, Thread
 
 from foray.client.backlog import Backlog, Point
-from foray.client.destinations import Destination, Standing
+from foray.client.destinations import Destination, StoredProgress
 from foray.errors import Conflict, InvalidInput, NotFound, TooLarge
 from foray.records import Episode, Metric, Phase
 
@@ -16,7 +16,7 @@ _PAUSE_SECONDS = 1.0
 _REFUSALS = (Conflict, InvalidInput, NotFound, TooLarge)
 
 
-class Courier:
+class Sender:
     """It numbers episodes as it sends them, since only the destination knows where to start."""
 
     def __init__(
@@ -24,19 +24,19 @@ class Courier:
         destination: Destination,
         backlog: Backlog,
         from_step: int | None,
-        standing: Standing | None,
+        stored: StoredProgress | None,
     ) -> None:
-        """`standing` is None if the destination could not be opened yet."""
+        """`stored` is None if the destination could not be opened yet."""
         self._destination = destination
         self._backlog = backlog
         self._from_step = from_step
-        self._standing = standing
+        self._stored = stored
         self.counts_from_zero = False
         """Whether the script counts steps by itself, not knowing how many the run has."""
         self._step_shift, self._clock_shift = 0, 0.0
         self._begun: set[Phase] = set()
         self._last_contact = time.monotonic()
-        self._failing = standing is None
+        self._failing = stored is None
         self._refused = False
         self._ending, self._abandoned = Event(), Event()
         self._delivered = False
@@ -84,18 +84,18 @@ class Courier:
             self._failing = False
 
     def _deliver(self, ending: bool) -> None:
-        if self._standing is None:
+        if self._stored is None:
             if not (self._backlog or ending or self._from_step is not None):
                 # Its first point will say whether the script counts steps or gives them.
                 return
-            self._standing = self._destination.open(self._from_step)
-            self._clock_shift = self._standing.elapsed
-            self._step_shift = self._standing.step if self.counts_from_zero else 0
+            self._stored = self._destination.open(self._from_step)
+            self._clock_shift = self._stored.elapsed
+            self._step_shift = self._stored.step if self.counts_from_zero else 0
         # Only what waits now: chasing a busy script would send many tiny batches.
         waiting = len(self._backlog)
         while waiting > 0:
             batch = self._backlog.batch()
-            self._send(batch, self._standing)
+            self._send(batch, self._stored)
             if self._abandoned.is_set():
                 # The script has named the backlog's folder as the one to import, so it must stay.
                 return
@@ -105,13 +105,13 @@ class Courier:
             self._destination.finish()
             self._delivered = True
         elif time.monotonic() - self._last_contact >= self._destination.heartbeat_seconds:
-            self._send([], self._standing)
+            self._send([], self._stored)
 
-    def _send(self, batch: list[Point], standing: Standing) -> None:
+    def _send(self, batch: list[Point], stored: StoredProgress) -> None:
         given = [point for point in batch if isinstance(point, Episode)]
-        self._rewind_to_meet(given, standing)
+        self._rewind_to_meet(given, stored)
         # Copies, so that a batch which fails is numbered the same when it is sent again.
-        phases = {phase: position.model_copy() for phase, position in standing.phases.items()}
+        phases = {phase: position.model_copy() for phase, position in stored.phases.items()}
         episodes = []
         for episode in given:
             last = phases[episode.phase]
@@ -123,18 +123,18 @@ class Courier:
         if self._step_shift:
             metrics = [replace(metric, step=metric.step + self._step_shift) for metric in metrics]
         self._destination.write(episodes, metrics)
-        standing.phases = phases
+        stored.phases = phases
         self._begun.update(episode.phase for episode in given)
         self._last_contact = time.monotonic()
 
-    def _rewind_to_meet(self, episodes: list[Episode], standing: Standing) -> None:
+    def _rewind_to_meet(self, episodes: list[Episode], stored: StoredProgress) -> None:
         """A restarted script whose first episode lies in the past went back to a checkpoint."""
-        trains = standing.phases["train"].next_index > 0
+        trains = stored.phases["train"].next_index > 0
         phase: Phase = "train" if trains else "eval"
         first = next((episode for episode in episodes if episode.phase == phase), None)
-        if first is None or phase in self._begun or not standing.phases[phase].next_index:
+        if first is None or phase in self._begun or not stored.phases[phase].next_index:
             return
         step = first.step + self._step_shift
         # Several evaluations may end on one step, but a training episode takes at least one.
-        if step < standing.phases[phase].step + trains:
-            standing.phases = self._destination.open(max(step - 1, 0)).phases
+        if step < stored.phases[phase].step + trains:
+            stored.phases = self._destination.open(max(step - 1, 0)).phases
