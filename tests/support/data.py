@@ -1,5 +1,6 @@
-"""Results for tests: made-up runs, and the real files kept beside the checkout."""
+"""Results for tests: made-up runs, and other tools' real files."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -14,9 +15,12 @@ ROOT = Path(__file__).parents[2]
 
 
 def shared_data(*parts):
-    path = ROOT.parent.joinpath("shared", "data", *parts)
-    if not path.exists():
-        pytest.skip(f"the real results in ../shared/data/{'/'.join(parts)} are absent")
+    """A path among the real results. CONTRIBUTING.md says where each of them is published."""
+    folder = os.environ.get("TEST_RESULTS_DIR")
+    if not folder:
+        pytest.skip("TEST_RESULTS_DIR does not name a folder of other tools' real results")
+    path = Path(folder, *parts)
+    assert path.exists(), f"TEST_RESULTS_DIR is set, but {path} is missing"
     return path
 
 
