@@ -118,6 +118,32 @@ BDQN_PAPER_NOTES = (
     "Mnih et al. (2015).",
     "One step in the authors' released code is 13 frames, not 4, so the published values cannot "
     "be read against a 4-frame run step for step. We found no independent reproduction of them.",
-    "They stand as printed. NoisyNet's 11 on Asterix is surely meant as 11k, and some ratios, "
-    "such as those on Atlantis, do not follow from the paper's own scores.",
+    "BDQN's 3.24M on Atlantis is the score of a game that is cut off at 400,000 frames, as each of "
+    "the authors' last 100 was. The protocol bdqn_released has that cap. The default one stops at "
+    "108,000 frames, which leaves about a quarter of the time to score.",
+    "The values stand as printed. NoisyNet's 11 on Asterix is surely meant as 11k, and some "
+    "ratios, such as those on Atlantis, do not follow from the paper's own scores.",
+)
+
+
+class DropoutResult(NamedTuple):
+    """A game's line in Table 4 of the BDQN paper, as printed."""
+
+    bdqn: float
+    ddqn: float
+    ddqn_plus: float
+    dropout_ddqn: float
+    random: float
+    steps: float
+
+
+BDQN_PAPER_DROPOUT = {
+    "CrazyClimber": DropoutResult(124_000, 84_000, 102_000, 19_000, 11_000, 40e6),
+    "Atlantis": DropoutResult(3.24e6, 39_700, 64_760, 7_700, 12_850, 40e6),
+    "Enduro": DropoutResult(1_120, 380, 320, 270, 0, 30e6),
+    "Pong": DropoutResult(21, 18.82, 21, -18, -20.7, 5e6),
+}
+BDQN_PAPER_DROPOUT_NOTE = (
+    "The published scores of Dropout-DDQN and of random actions are from the paper's Table 4, "
+    "which has four games. It takes the random ones from Mnih et al. (2015)."
 )
