@@ -21,13 +21,13 @@ from foray.cli.signals import stop_requests
 from foray.errors import Conflict, ForayError, InvalidInput
 from foray.records import Episode, RunInfo, RunSpec
 from foray.records.folder import FolderRecorder
+from foray_worker.devices import check_device_name
 
 _INTERRUPTED = 130
 
 
 def train_into_folder(spec: RunSpec, device: str, threads: int, out: Path | None) -> None:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-        raise InvalidInput(f"expected auto, cpu, cuda or cuda:N, not {device!r}", field="--device")
+    check_device_name(device, "--device")
     if device.startswith("cuda") and not get_algorithm(spec.algorithm).uses_gpu:
         raise InvalidInput(f"{spec.algorithm} runs on the CPU only", field="--device")
     recorder = _open_folder(out or _free_folder(spec), spec)

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from foray.errors import InvalidInput
+from foray_worker.devices import matching_devices
 
 logger = logging.getLogger(__name__)
 
@@ -19,23 +19,11 @@ _EAGER_CALLS = 3
 
 def choose_device(name: str) -> torch.device:
     """The device called ``auto``, ``cpu``, ``cuda`` or ``cuda:N``."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cpu":
-        return torch.device("cpu")
-    kind, _, number = name.partition(":")
-    if kind != "cuda" or not (number or "0").isdecimal():
-        raise InvalidInput(
-            f"unknown device {name!r}. Use auto, cpu, cuda or cuda:N", field="device"
-        )
-    index, count = int(number or 0), torch.cuda.device_count()
-    if index >= count:
-        raise InvalidInput(
-            f"{name} was asked for, but PyTorch {torch.__version__} finds {count} CUDA GPU(s) here",
-            field="device",
-        )
-    torch.cuda.set_device(index)
-    return torch.device("cuda", index)
+    gpu_count = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    device = torch.device(matching_devices(name, gpu_count)[0])
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    return device
 
 
 def upload(array: NDArray[Any], device: torch.device) -> Tensor:
