@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.deep_learning.goals import balances, dives
+from benchmarks.deep_learning.goals import balances
 from benchmarks.deep_learning.runs import Job, Result, results
 from benchmarks.deep_learning.tuning import BASES
 from foray.catalog.resolve import resolve_run
+from foray_worker.training.solving import episodes_to_solve
 
 SWEEPS = "bdqn with sweeps"
 
@@ -44,14 +45,14 @@ def deep_sea() -> Iterable[Job]:
     for label, algorithm, run, seeds in agents:
         for size, count in seeds.items():
             task = {"environment_params": {"size": size}, "episodes": 2_000}
-            yield from jobs(label, algorithm, "DeepSea", count, dives, **task, **run)
+            yield from jobs(label, algorithm, "DeepSea", count, episodes_to_solve, **task, **run)
 
 
 def deep_sea_30() -> Iterable[Job]:
     params = {"features": 512, "sweeps": 30, "posterior_period": 450}
     task = {"environment_params": {"size": 30}, "episodes": 4_000}
     run = {"preset": "deep_exploration", "params": params}
-    return jobs(SWEEPS, "bdqn", "DeepSea", 1, dives, **task, **run)
+    return jobs(SWEEPS, "bdqn", "DeepSea", 1, episodes_to_solve, **task, **run)
 
 
 def sweeps() -> Iterable[Job]:

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib import pyplot
 
-from benchmarks.deep_learning.goals import dives
 from benchmarks.deep_learning.runs import read
+from foray_worker.training.solving import episodes_to_solve
 
 COLOURS = "#0072b2", "#009e73", "#e69f00", "#cc79a7"
 
@@ -24,7 +24,7 @@ points = defaultdict(list)
 for described in sorted(path for root in args.roots for path in root.glob("*/run.json")):
     info, columns = read(described.parent)
     if info.status == "succeeded":
-        solved = dives(columns[:, 1])
+        solved = episodes_to_solve(columns[:, 1])
         points[info.label].append((info.environment_params["size"], solved or len(columns), solved))
 
 figure, axes = pyplot.subplots(figsize=(6.4, 3.6), layout="constrained")

@@ -1,14 +1,33 @@
 """When DeepSea counts as solved, by bsuite's rule."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from foray.records import Metric, Recorder
 from foray_worker.agents.base import Snapshot
 from foray_worker.envs.streams import Finished
 
 
+def _missed(return_: float) -> bool:
+    return return_ < 0.5
+
+
+def _solved(misses: int, episodes: int) -> bool:
+    """Whether fewer than 90% of the episodes so far have missed the reward."""
+    return 10 * misses < 9 * episodes
+
+
+def episodes_to_solve(returns: Iterable[float]) -> int | None:
+    """After how many episodes a run with these returns had solved DeepSea, or None."""
+    misses = 0
+    for episodes, return_ in enumerate(returns, 1):
+        misses += _missed(return_)
+        if _solved(misses, episodes):
+            return episodes
+    return None
+
+
 class Solving:
-    """Solved once fewer than 90% of the episodes so far have missed the reward."""
+    """Records the metrics ``solved`` and ``episodes_to_solve`` as a run trains."""
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -17,8 +36,8 @@ class Solving:
 
     def observe(self, finished: Sequence[Finished], step: int, episodes: int) -> None:
         """`episodes` counts the `finished` ones too."""
-        self._misses += sum(episode.return_ < 0.5 for episode in finished)
-        if self._solved_at is None and 10 * self._misses < 9 * episodes:
+        self._misses += sum(_missed(episode.return_) for episode in finished)
+        if self._solved_at is None and _solved(self._misses, episodes):
             self._solved_at = episodes
         # As curves, both can be compared at any horizon like any other metric.
         self._recorder.metric(Metric("episodes_to_solve", step, self._solved_at or episodes))
