@@ -18,6 +18,8 @@ class Series:
     length: Floats | None = None
     """In the draft's unit."""
     elapsed: Floats | None = None
+    episode: Floats | None = None
+    """The log's own count of episodes. Gaps in it show that the rows are only a sample."""
     counts_steps: bool = False
     """Whether `x` is sure to count steps, whatever the draft's unit."""
 
@@ -33,6 +35,8 @@ class Draft:
     returns: dict[Phase, Series] = field(default_factory=dict)
     metrics: dict[str, Series] = field(default_factory=dict)
     means: bool | None = None
+    means_stated: bool = False
+    """Whether the format vouches for `means`. If not, it is only what a name suggests."""
     unit: Unit | None = None
     counter: bool = False
     """Whether `x` may be counting rows, episodes or iterations."""

@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 from foray.http.schemas import FieldError, Name, Request, Seed
 from foray.records import Note, Phase, Status
 
-Format = Literal["dopamine", "sb3", "tensorboard", "table", "numpy", "foray"]
+Format = Literal[
+    "dopamine", "sb3", "tensorboard", "table", "numpy", "json", "mlflow", "sacred", "foray"
+]
 Unit = Literal["steps", "frames"]
 Action = Literal["create", "extend", "unchanged"]
 

@@ -5,6 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
@@ -29,7 +30,8 @@ def check_limit(count: int, most: int, what: str, path: object = None) -> None:
 class File:
     path: PurePosixPath
     size: int
-    load: Callable[[], bytes]
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+    """Gives the content as a stream, from its start. Reading it may raise `ZIP_ERRORS`."""
 
     @property
     def name(self) -> str:
@@ -43,7 +45,8 @@ class File:
     def read(self, most: int = limits.MAX_FILE_BYTES) -> bytes:
         check_limit(self.size, most, "bytes", self.path)
         try:
-            return self.load()
+            with self.open() as stream:
+                return stream.read(self.size + 1)
         except ZIP_ERRORS as error:
             raise self.error(f"cannot be unpacked: {error}") from None
 
@@ -69,7 +72,7 @@ def gather(uploads: Iterable[Upload]) -> list[File]:
     files: list[File] = []
     unpacked = 0
     for name, stream in uploads:
-        file = File(relative(name), stream.seek(0, io.SEEK_END), partial(_whole, stream))
+        file = File(relative(name), stream.seek(0, io.SEEK_END), partial(_rewound, stream))
         zipped = file.name.endswith(".zip") and "artifacts" not in file.path.parts[-3:-2]
         for found in _members(file, stream) if zipped else [file]:
             files.append(found)
@@ -79,9 +82,9 @@ def gather(uploads: Iterable[Upload]) -> list[File]:
     return [f for f in files if not f.name.startswith(".") and "__MACOSX" not in f.path.parts]
 
 
-def _whole(stream: IO[bytes]) -> bytes:
+def _rewound(stream: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
     stream.seek(0)
-    return stream.read()
+    return nullcontext(stream)
 
 
 def relative(name: str) -> PurePosixPath:
@@ -104,9 +107,4 @@ def _members(file: File, stream: IO[bytes]) -> Iterator[File]:
             raise file.error("uses a compression other than deflate. Zip it again with that")
         if not member.is_dir():
             path = file.path.parent / (file.path.stem.strip(". ")) / relative(member.filename)
-            yield File(path, member.file_size, partial(_unpack, archive, member))
-
-
-def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    with archive.open(member) as stream:
-        return stream.read(member.file_size + 1)
+            yield File(path, member.file_size, partial(archive.open, member))
