@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import case, or_, select, update
+from sqlalchemy import case, or_, select
 from sqlalchemy.orm import Session
 
 from foray.errors import Conflict, InvalidInput, NotFound, unknown
@@ -20,7 +20,7 @@ from foray.http.schemas import Page
 from foray.infra.db import take_turn
 from foray.records import Budget
 from foray.runs import lifecycle
-from foray.runs.tables import Run
+from foray.runs.tables import CHANGE_RUNS, Run
 
 
 def get_experiment(session: Session, experiment_id: int, *, lock: bool = False) -> Experiment:
@@ -79,9 +79,9 @@ def edit_experiment(
         for old in changes.labels.keys() - labels:
             raise InvalidInput(unknown("label", old, sorted(labels)), field="labels")
         session.execute(
-            update(Run)
-            .where(Run.experiment_id == experiment_id, Run.label.in_(changes.labels))
-            .values(label=case(changes.labels, value=Run.label), revision=Run.revision + 1)
+            CHANGE_RUNS.where(
+                Run.experiment_id == experiment_id, Run.label.in_(changes.labels)
+            ).values(label=case(changes.labels, value=Run.label))
         )
     return describe(session, [experiment])[0]
 

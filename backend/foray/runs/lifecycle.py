@@ -19,7 +19,6 @@ def cancel(session: Session, runs: Sequence[Run]) -> list[Run]:
             run.cancel_requested = True
         else:
             run.status, run.finished_at = "cancelled", now(session)
-        run.revision += 1
     return unfinished
 
 
@@ -45,7 +44,6 @@ def resume(session: Session, runs: Sequence[Run], budget: Budget | None = None) 
         run.status, run.error, run.finished_at, run.cancel_requested = "queued", None, None, False
         # A demo run that someone has asked for is theirs, and no longer gives way.
         run.crashes, run.obstacle, run.priority = 0, None, max(run.priority, 0)
-        run.revision += 1
 
 
 def _memory_needed(run: Run) -> int:
@@ -59,4 +57,3 @@ def delete(session: Session, runs: Sequence[Run]) -> None:
     for run in runs:
         run.hidden = run.deleted = True
         run.attempt += 1
-        run.revision += 1

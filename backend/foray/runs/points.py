@@ -38,7 +38,7 @@ def add_points(
     run.step = max([run.step, *(int(new.step.max()) for new in metrics.values() if len(new))])
     if RETURN in metrics:
         warn_once(run, _HIDDEN_METRIC)
-    run.revision += 1
+    run.mark_changed()
     return elapsed
 
 
@@ -47,7 +47,7 @@ def drop_points_after(session: Session, run: Run, step: int) -> None:
     write.truncate(session, run.id, step)
     run.step = max(min(run.step, step), 0)
     summarise(session, run)
-    run.revision += 1
+    run.mark_changed()
 
 
 def summarise(session: Session, run: Run) -> None:

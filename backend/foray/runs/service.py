@@ -54,5 +54,4 @@ def edit_run(session: Session, run_id: int, changes: RunChanges) -> Run:
         # Only the name is optional, so only there does null mean "remove".
         if value is not None or field == "name":
             setattr(run, field, value)
-    run.revision += 1
     return run

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, Text
+from sqlalchemy import ForeignKey, Index, Text, event, inspect, update
 from sqlalchemy.orm import Mapped, mapped_column
 
 from foray.infra.db import NEVER_REUSE_IDS, Base, Key
@@ -30,7 +30,7 @@ class Run(Base):
     """True while it is being imported, and once it is deleted."""
     deleted: Mapped[bool] = mapped_column(default=False, index=True)
     revision: Mapped[int] = mapped_column(default=0)
-    """Raised by every write to the run or its points."""
+    """Rises by itself when a column is set. Caches and ETags rest on it."""
 
     # What is run.
     algorithm: Mapped[str]
@@ -93,6 +93,10 @@ class Run(Base):
     """Where the artifact store keeps the manifest of its checkpoint."""
     checkpoint_step: Mapped[int | None]
 
+    def mark_changed(self) -> None:
+        """For a change that sets no column, such as to the run's points or files."""
+        self.revision += 1
+
     @property
     def waiting(self) -> str | None:
         if self.status != "queued" or self.source != "trained":
@@ -126,6 +130,19 @@ class Run(Base):
     def spec(self) -> RunSpec:
         """What a worker trains. Only a trained run has one."""
         return RunSpec.model_validate(self, from_attributes=True)
+
+
+def _notice_change(run: Run, value: object, before: object, _: object) -> None:
+    if value != before and inspect(run).persistent:
+        run.mark_changed()
+
+
+# A heartbeat changes nothing that anyone sees, and must leave dashboards' caches good.
+for _name in {*Run.__table__.columns.keys()} - {"revision", "lease_expires_at"}:
+    event.listen(getattr(Run, _name), "set", _notice_change)
+
+CHANGE_RUNS = update(Run).values(revision=Run.revision + 1)
+"""The start of a statement that changes runs without loading them."""
 
 
 class Artifact(Base):

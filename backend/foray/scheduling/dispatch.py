@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, exists, select, update
+from sqlalchemy import ColumnElement, exists, select
 from sqlalchemy.orm import Session
 
 from foray.infra.db import Database, on_postgres
-from foray.runs.tables import Run, Worker
+from foray.runs.tables import CHANGE_RUNS, Run, Worker
 from foray.scheduling.placement import QUEUED, Fleet, Needs
 
 # Asked four times a second, and mostly answered no.
@@ -96,6 +96,6 @@ def _update(session: Session, which: ColumnElement[bool], **values: object) -> N
     """A run that someone else has locked is left for the next round."""
     free = select(Run.id).where(which).with_for_update(key_share=True, skip_locked=True)
     session.execute(
-        update(Run).where(Run.id.in_(free)).values(**values, revision=Run.revision + 1),
+        CHANGE_RUNS.where(Run.id.in_(free)).values(**values),
         execution_options={"synchronize_session": False},
     )

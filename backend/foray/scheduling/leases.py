@@ -10,7 +10,7 @@ from foray.infra.db import now, take_turn
 from foray.records import RunSpec
 from foray.runs.points import drop_points_after
 from foray.runs.schemas import Outcome
-from foray.runs.tables import Artifact, Attempt, Run, Worker
+from foray.runs.tables import CHANGE_RUNS, Artifact, Attempt, Run, Worker
 from foray.scheduling.attempts import storable
 from foray.scheduling.placement import Fleet
 from foray.settings import Settings
@@ -51,9 +51,8 @@ def claim(
     if (found := session.scalar(wanted.with_for_update(key_share=True, skip_locked=True))) is None:
         return None
     run = session.scalars(
-        update(Run)
-        .where(Run.id == found, Run.status == "queued")
-        .values(status="running", attempt=Run.attempt + 1, revision=Run.revision + 1)
+        CHANGE_RUNS.where(Run.id == found, Run.status == "queued")
+        .values(status="running", attempt=Run.attempt + 1)
         .returning(Run)
     ).one()
     run.lease_expires_at = fleet.moment + timedelta(seconds=settings.lease_seconds)
@@ -124,7 +123,6 @@ def end(
     run.finished_at = None if run.status == "queued" else moment
     run.lease_expires_at = run.worker_id = run.steps_per_second = None
     run.cancel_requested = run.preempted = False
-    run.revision += 1
 
 
 def overdue(session: Session) -> ColumnElement[bool]:
@@ -145,7 +143,6 @@ def take_back(
             # The lease stays set, which lets a later log revive the run.
             run.status, run.finished_at = "failed", now(session)
             run.error = "The program that was logging this run went silent before finishing it."
-            run.revision += 1
     return list(runs)
 
 

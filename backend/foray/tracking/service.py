@@ -73,7 +73,6 @@ def finish(session: Session, run_id: int, request: Finish) -> Run:
     if run.status == "running" or _lapsed(run):
         run.status, run.error, run.step = request.status, request.error, max(run.step, request.step)
         run.finished_at, run.lease_expires_at = now(session), None
-        run.revision += 1
     return run
 
 
@@ -93,7 +92,6 @@ def complete(session: Session, run: Run, record: RunRecord) -> None:
     if info.finished_at and not superseded and (run.status == "running" or _lapsed(run)):
         run.status, run.error, run.step = info.status, info.error, max(run.step, info.step)
         run.finished_at, run.lease_expires_at = info.finished_at, None
-        run.revision += 1
 
 
 def _find(session: Session, experiment_id: int, key: str) -> Run | None:
@@ -135,7 +133,6 @@ def _lapsed(run: Run) -> bool:
 
 def _set_running(run: Run) -> None:
     run.status, run.error, run.finished_at = "running", None, None
-    run.revision += 1
 
 
 def _extend_lease(session: Session, run: Run, lease: float, heartbeat: bool) -> float:

@@ -26,12 +26,11 @@ def record(session: Session, run: Run, attempt: Attempt, report: Report) -> list
             if run.step != run.checkpoint_step:
                 run.crashes = 0
             run.checkpoint, run.checkpoint_step = report.checkpoint, run.step
-    if report.position or report.files:
-        run.revision += 1
     return _add_files(session, run, report.files) if report.files else []
 
 
 def _add_files(session: Session, run: Run, files: list[StoredFile]) -> list[str]:
+    run.mark_changed()
     keys = [(file.name, file.step) for file in files]
     same = delete(Artifact).where(
         Artifact.run_id == run.id, tuple_(Artifact.name, Artifact.step).in_(keys)
