@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from foray.catalog import algorithms
-from foray.catalog.tasks import spell, spell_params
 from foray.settings import Settings
+from foray.text.values import spell, spell_params
 
 PAGE = Path(__file__).parents[1] / "docs" / "parameters.md"
 HEAD = """\

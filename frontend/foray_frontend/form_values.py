@@ -1,22 +1,18 @@
 """Values as people type them into a form, and back. A reader raises ValueError with the cause."""
 
 import json
-import math
 import re
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
 from itertools import groupby
 from typing import Any
 
 from foray.experiments.schemas import MAX_RUNS_PER_LAUNCH
 from foray.records import Budget
+from foray.text.numbers import THOUSANDS, read_number, write_count
+from foray.text.values import read_value
 
-_SCALES = {"B": 10**9, "M": 10**6, "k": 10**3}
-_NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?) ?([kmb]?)", re.I | re.A)
-_THOUSANDS = re.compile(r"\d{1,3}(?:[, ]\d{3})+")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[^"\[\]{}(),]+|.', re.S)
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
-_MOST_DIGITS = 40
 
 
 def split(text: str) -> list[str]:
@@ -49,7 +45,7 @@ def read_values(text: str, types: Sequence[str]) -> list[Any]:
     if "string" not in types:
         if "number" in types and re.fullmatch(r"-?\d+,\d+(e-?\d+)?", text):
             raise ValueError(_ambiguous(text, "."))
-        if "," in text and _THOUSANDS.fullmatch(text):
+        if "," in text and THOUSANDS.fullmatch(text):
             raise ValueError(_ambiguous(text, ""))
     return [_read_value(item, types) for item in split(text)]
 
@@ -67,14 +63,6 @@ def write_value(value: Any) -> str:
     return _json(value)
 
 
-def write_count(count: int) -> str:
-    """Short where that is exact: 5M, 250k, 1234."""
-    for suffix, scale in _SCALES.items():
-        if count >= scale and count % (scale // 10) == 0:
-            return f"{Decimal(count) / scale}{suffix}"
-    return str(count)
-
-
 def read_budget(text: str, unit: str) -> dict[str, int]:
     """``5M`` or ``1,000 episodes`` as a request's fields. A bare number is in `unit`."""
     amount = text.strip()
@@ -82,7 +70,7 @@ def read_budget(text: str, unit: str) -> dict[str, int]:
         return {}
     if named := re.search(r"(step|episode)s?$", amount, re.I):
         amount, unit = amount[: named.start()].strip(), f"{named[1].lower()}s"
-    count = _read_number(re.sub("[, ]", "", amount) if _THOUSANDS.fullmatch(amount) else amount)
+    count = read_number(amount)
     if not isinstance(count, int) or count < 1:
         raise ValueError("write a whole number above 0, such as 100k steps or 500 episodes")
     return {unit: count}
@@ -126,25 +114,12 @@ def _read_value(item: str, types: Sequence[str]) -> Any:
         return _unquoted(item)
     if word in _WORDS:
         return item if word == "none" and "string" in types else _WORDS[word]
-    if (number := _read_number(item)) is not None:
+    if (number := read_number(item)) is not None:
         return number
-    if item[0] not in "[{":
-        return _unquoted(item)
-    try:
-        return json.loads(item)
-    except (ValueError, RecursionError):
-        raise ValueError("write a list as JSON, such as [64, 64]") from None
-
-
-def _read_number(text: str) -> int | float | None:
-    parts = _NUMBER.fullmatch(text.replace("_", "").replace("−", "-"))
-    if parts is None or len(text) > _MOST_DIGITS:
-        return None
-    scales = {suffix.lower(): scale for suffix, scale in _SCALES.items()}
-    number = Decimal(parts[1]) * scales.get(parts[2].lower(), 1)
-    if not math.isfinite(number):
-        return None
-    return int(number) if abs(number) <= 2**53 and number == int(number) else float(number)
+    value = read_value(item)
+    if item[0] in "[{" and isinstance(value, str):
+        raise ValueError("write a list as JSON, such as [64, 64]")
+    return value
 
 
 def _ambiguous(text: str, mark: str) -> str:
@@ -153,10 +128,7 @@ def _ambiguous(text: str, mark: str) -> str:
 
 
 def _unquoted(item: str) -> str:
-    try:
-        return str(json.loads(item)) if item.startswith('"') else item
-    except ValueError:
-        return item
+    return str(read_value(item)) if item.startswith('"') else item
 
 
 def _json(value: Any) -> str:

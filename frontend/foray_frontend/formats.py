@@ -1,21 +1,10 @@
 """Numbers and times as pages show them. Each is also a template filter."""
 
-import math
 from datetime import UTC, datetime
 
-MISSING = "–"
-_SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
+import humanize
 
-
-def compact(value: float | None) -> str:
-    """Three significant digits, with a suffix from a thousand up: 0.0123, 18.4, 250k, 1.2M."""
-    if value is None:
-        return MISSING
-    if not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "∞" if value > 0 else "−∞"
-    rounded = abs(float(f"{value:.3g}"))
-    scale, suffix = next((pair for pair in _SUFFIXES if 1e15 > rounded >= pair[0]), (1, ""))
-    return f"{'−' if value < 0 else ''}{rounded / scale:.3g}{suffix}"
+from foray.text.numbers import MISSING
 
 
 def percent(ratio: float | None) -> str:
@@ -36,22 +25,10 @@ def duration(seconds: float | None) -> str:
 
 
 def ago(moment: datetime | None) -> str:
-    if moment is None:
-        return MISSING
-    seconds = max(round((datetime.now(UTC) - moment).total_seconds()), 0)
-    if seconds >= 7 * 86_400:
-        return f"{moment.day} {moment:%b %Y}"
-    return " ".join([*duration(seconds).split()[:2], "ago"])
+    # Another machine's clock may be a little ahead of this one's.
+    return humanize.naturaltime(min(moment, datetime.now(UTC))) if moment else MISSING
 
 
 def size(count: float | None) -> str:
-    """Bytes in decimal units: 512 B, 1.5 MB, 7.71 GB."""
-    if count is None:
-        return MISSING
-    rounded = float(f"{count:.3g}")
-    power = min(int(math.log10(max(rounded, 1))) // 3, 4)
-    return f"{rounded / 1000**power:g} {('B', 'kB', 'MB', 'GB', 'TB')[power]}"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """Bytes in decimal units, such as 1.5 MB."""
+    return MISSING if count is None else humanize.naturalsize(count)

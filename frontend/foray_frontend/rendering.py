@@ -9,8 +9,10 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from foray.catalog.tasks import spell
 from foray.errors import headline
+from foray.text.numbers import compact
+from foray.text.values import spell
+from foray.text.wording import plural
 from foray.version import __version__
 from foray_frontend import form_values, formats
 
@@ -47,10 +49,10 @@ templates.filters.update(
     budget=form_values.write_budget,
     names=form_values.write_names,
     cause=headline,
-    compact=formats.compact,
+    compact=compact,
     duration=formats.duration,
     percent=formats.percent,
-    plural=formats.plural,
+    plural=plural,
     size=formats.size,
     spell=spell,
 )

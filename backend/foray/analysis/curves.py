@@ -28,12 +28,11 @@ def trailing_mean(values: Floats, window: int) -> Floats:
 @quietly
 def exponential_mean(values: Floats, weight: float) -> Floats:
     """A debiased exponential average. Values that are not finite stay, and are passed over."""
+    # Imported here because it takes half a second, and few requests smooth.
+    from scipy.signal import lfilter
+
     finite = np.isfinite(values)
-    sums = values[finite]
-    reach = 1
-    while reach < len(sums) and weight**reach > 0:
-        sums[reach:] += weight**reach * sums[:-reach]
-        reach *= 2
+    sums = lfilter([1], [1, -weight], values[finite])
     smoothed = values.copy()
     smoothed[finite] = sums * (1 - weight) / (1 - weight ** np.arange(1, len(sums) + 1))
     return smoothed

@@ -1,6 +1,5 @@
 """Naming tasks, for runs of any source. An environment need not be in the catalogue."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,17 +7,7 @@ from foray.catalog.entries import Facts
 from foray.catalog.registry import find_environment
 from foray.catalog.resolve import resolve_task
 from foray.errors import InvalidInput
-
-
-def spell(value: Any) -> str:
-    """A parameter's value as labels and task names show it."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def spell_params(params: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={spell(value)}" for name, value in params.items())
+from foray.text.values import spell_params
 
 
 def canonical_environment(name: str, params: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

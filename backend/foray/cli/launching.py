@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import humanize
 import typer
 
 from foray.cli.options import (
@@ -15,8 +16,9 @@ from foray.cli.options import (
     experiment_of,
     seeds_of,
 )
-from foray.cli.terminal import counted, print_json, print_table, remark, say
+from foray.cli.terminal import print_json, print_table, remark, say
 from foray.errors import Conflict, InvalidInput, unknown
+from foray.text.wording import plural
 
 if TYPE_CHECKING:
     from foray.client import Client
@@ -86,7 +88,7 @@ def cancel(
     if as_json:
         print_json({"run_ids": run_ids})
     else:
-        say(f"Cancelled {counted(len(run_ids), 'run')}." if run_ids else "All had ended already.")
+        say(f"Cancelled {plural(len(run_ids), 'run')}." if run_ids else "All had ended already.")
 
 
 def resume(
@@ -109,7 +111,7 @@ def resume(
         except Conflict as error:
             refusals += error.problems
     if not as_json and (run_ids or not refusals):
-        say(f"Resumed {counted(len(run_ids), 'run')}.")
+        say(f"Resumed {plural(len(run_ids), 'run')}.")
     if run_ids or not refusals:
         watched = client.run(run_ids[0]).experiment_id if watch and run_ids else None
         _conclude(client, {"run_ids": run_ids}, watched, as_json)
@@ -168,7 +170,7 @@ def _show_cost(client: "Client", spec: dict[str, Any], fields: dict[str, Any], a
 def _amount(launched: "Launched") -> str:
     budgets = [group.budget for group in launched.groups]
     known = launched.total_steps and all(budget.steps for budget in budgets)
-    return counted(launched.run_count, "run") + (
+    return plural(launched.run_count, "run") + (
         f", {launched.total_steps:,} steps in all" if known else ""
     )
 
@@ -176,7 +178,7 @@ def _amount(launched: "Launched") -> str:
 def _describe(client: "Client", launched: "Launched", dry_run: bool) -> None:
     skipped = f" It has {launched.skipped:,} of those asked for already." * bool(launched.skipped)
     if not dry_run:
-        made = counted(launched.run_count, "run")
+        made = plural(launched.run_count, "run")
         say(f"Queued {made} in experiment {launched.id}, {launched.name}.{skipped}")
         say(f"{client.url}/experiments/{launched.id}")
         return
@@ -189,7 +191,7 @@ def _describe(client: "Client", launched: "Launched", dry_run: bool) -> None:
             if group.budget.steps
             else f"{group.budget.episodes:,} episodes",
             len(group.seeds),
-            f"{group.memory_bytes / 2**30:.1f} GiB",
+            humanize.naturalsize(group.memory_bytes, binary=True),
         )
         for group in launched.groups
     ]

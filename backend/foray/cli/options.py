@@ -1,26 +1,24 @@
 """Options that several commands share, and the reading of their values."""
 
 import re
-from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from foray.errors import InvalidInput
+from foray.text.numbers import read_number
 
 if TYPE_CHECKING:
     from foray.client import Client
 
-_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 _MAX_SEEDS = 10_000
 
 
 def _count(text: str) -> int:
-    written = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d\d?)?)([kmb]?)", text.lower().replace("_", ""))
-    number = Decimal(written[1]) * _MULTIPLES[written[2]] if written else Decimal(0)
-    if number < 1 or number != int(number):
+    number = read_number(text)
+    if not isinstance(number, int) or number < 1:
         raise typer.BadParameter(f"expected a count such as 50000, 5e4 or 50k, not {text!r}")
-    return int(number)
+    return number
 
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]

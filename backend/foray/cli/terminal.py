@@ -63,7 +63,3 @@ def fits(columns: Iterable[Iterable[str]]) -> bool:
 
 def _width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNBOUNDED
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

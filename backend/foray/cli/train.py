@@ -1,6 +1,5 @@
 """``foray train``: one run in this process, with no server."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from foray.errors import InvalidInput
+from foray.text.values import read_value
 
 
 def train(
@@ -52,14 +52,10 @@ def train(
 
 
 def _assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
-    """A value is read as JSON where it is JSON, and is otherwise text."""
     values = {}
     for text in texts:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not (name and equals):
             raise InvalidInput(f"expected KEY=VALUE, not {text!r}", field=flag)
-        try:
-            values[name] = json.loads(value)
-        except ValueError:
-            values[name] = value
+        values[name] = read_value(value)
     return values

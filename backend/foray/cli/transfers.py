@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from foray.cli.options import AsJson, connect, experiment_of
-from foray.cli.terminal import counted, print_json, print_table, remark, say
+from foray.cli.terminal import print_json, print_table, remark, say
 from foray.errors import Conflict, InvalidInput, Problem
+from foray.text.wording import plural
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -112,7 +113,7 @@ def export(
     if as_json:
         print_json({"id": found.id, "path": str(out), "bytes": out.stat().st_size})
     else:
-        say(f"Saved {counted(found.run_count, 'run')} of {found.name} as {out}.")
+        say(f"Saved {plural(found.run_count, 'run')} of {found.name} as {out}.")
 
 
 def _byte_bar() -> "Progress":
@@ -151,7 +152,7 @@ def _describe(imported: "Imported", dry_run: bool) -> None:
         remark(f"Skipped {more:,} more, which --dry-run lists.")
     for warning in imported.warnings:
         remark(f"Warning: {warning.message}")
-    runs = counted(len(imported.runs), "run")
+    runs = plural(len(imported.runs), "run")
     if dry_run:
         say(f"Read {runs} for {imported.experiment}. Nothing was stored.")
     else:

@@ -7,11 +7,12 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
-from foray.cli.terminal import counted, harmless, remark
+from foray.cli.terminal import harmless, remark
 from foray.client import Client
 from foray.errors import headline
 from foray.experiments.schemas import ExperimentOut
 from foray.runs.schemas import RunOut
+from foray.text.wording import plural
 
 _INTERRUPTED = 130
 _MOST_SHOWN = 10
@@ -39,7 +40,7 @@ def exit_unless_succeeded(runs: Collection[RunOut], expected: int) -> None:
         cause = f": {headline(run.error)}" if run.error else ""
         remark(f"Run {run.id} ({_title(run)}) {run.status}{cause}")
     succeeded = len(runs) - len(others)
-    remark(f"{succeeded:,} of {counted(expected, 'run')} succeeded.")
+    remark(f"{succeeded:,} of {plural(expected, 'run')} succeeded.")
     if succeeded < expected:
         raise typer.Exit(1)
 

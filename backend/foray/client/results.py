@@ -50,13 +50,12 @@ def read_points(content: bytes) -> "DataFrame":
     """The server's CSV of episodes or metrics."""
     import pandas
 
-    # Before 3.1, pandas rounds numbers that it parses itself. It also reads a name "NA" as missing.
-    exact = dict.fromkeys(("return", "elapsed", "value"), lambda cell: float(cell or "nan"))
     return pandas.read_csv(
         io.BytesIO(content),
-        converters={"name": restore_cell, **exact},
+        converters={"name": restore_cell},
+        dtype=dict.fromkeys(("return", "elapsed", "value"), float),
         keep_default_na=False,
-        na_values={"length": [""]},
+        na_values={column: ["", "NaN", "nan"] for column in ("length", "elapsed", "value")},
     )
 
 

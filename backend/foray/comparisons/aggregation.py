@@ -10,8 +10,8 @@ from foray.analysis.intervals import Sample, percentile_interval
 from foray.comparisons.compared_runs import ComparedRuns
 from foray.comparisons.outcomes import Outcomes, auppr_draws, estimate, why_no_auppr
 from foray.comparisons.schemas import Aggregate, Estimate
-from foray.comparisons.wording import listed
 from foray.records import Floats, Note
+from foray.text.wording import listed
 
 
 @dataclass

@@ -9,12 +9,11 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session, load_only
 
-from foray.catalog.tasks import spell
 from foray.comparisons.groups import Group, choose_runs, differing, form_groups, protocol
+from foray.comparisons.notes import gathered
 from foray.comparisons.queries import Goal, Selection
 from foray.comparisons.reference_scores import Options, ReferenceScores
 from foray.comparisons.schemas import TaskOut
-from foray.comparisons.wording import gathered, listed, natural
 from foray.errors import InvalidInput, TooLarge, unknown
 from foray.records import Note
 from foray.runs.search import matching
@@ -23,6 +22,8 @@ from foray.series.lookup import Part, Series, find_series
 from foray.series.packing import metric_key, usual_window
 from foray.series.queries import RETURN
 from foray.series.read import metric_names
+from foray.text.values import spell
+from foray.text.wording import listed, natural
 
 MAX_RUNS = 10_000
 ENOUGH_SEEDS = 3

@@ -18,13 +18,13 @@ from foray.comparisons.groups import Group
 from foray.comparisons.outcomes import json_values
 from foray.comparisons.queries import Axis, CurvesQuery
 from foray.comparisons.schemas import Curve, Curves, RunCurve
-from foray.comparisons.wording import listed
 from foray.records import Floats, Note
 from foray.runs.tables import Run
 from foray.series.lookup import Part, Series, fetch, find_series
 from foray.series.measure import Probe, View, excerpt, measure, outlines
 from foray.series.packing import ELAPSED, INDEX, STEP
 from foray.series.queries import RETURN
+from foray.text.wording import listed
 
 _drawn: Cache[dict[str, Any]] = Cache(megabytes=32)
 

@@ -3,37 +3,33 @@
 import csv
 import io
 import re
-import unicodedata
 from typing import Literal
+
+from pylatexenc.latexencode import RULE_REGEX, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from foray.comparisons.schemas import Cell, Column, Estimate, Kind, Table
 from foray.records.folder import protect_cell
+from foray.text.numbers import MISSING, compact
 
-MISSING = "–"
 TextFormat = Literal["csv", "markdown", "latex"]
 
 _LATEX_ROWS = 36
 _MARKDOWN_SIGNS = re.compile(r"([\\`*_\[\]<>|&~$#])")
-_LATEX = {
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+_LITERALLY = [
     # Braces stop ligatures, and keep a cell's first sign from being an argument of \\.
-    **{sign: f"{{{sign}}}" for sign in "[]*"},
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": r"\textasciigrave{}",
-    '"': r"\texttt{\char34}", "'": r"\textquotesingle{}", "–": "--", "“": "``", "”": "''",
-    "′": "$'$", "−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$", "≠": r"$\neq$", "≈": r"$\approx$",
-    "∞": r"$\infty$", "√": r"$\surd$", "ϵ": r"$\epsilon$", "ϕ": r"$\phi$",
-}  # fmt: skip
-_GREEK = dict(
-    zip(
-        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ",
-        """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma
-        tau upsilon varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi
-        Omega""".split(),  # noqa: SIM905
-        strict=True,
-    )
-)
-_SCRIPTS = {"<super>": "textsuperscript", "<sub>": "textsubscript"}
+    (re.compile(r"[\[\]*]|-(?=-)"), r"{\g<0>}"),
+    # LaTeX's default font would draw other signs for these.
+    (re.compile(r"\|"), r"\\textbar{}"),
+    (re.compile("`"), r"\\textasciigrave{}"),
+    (re.compile("'"), r"\\textquotesingle{}"),
+    (re.compile('"'), r"\\texttt{\\char34}"),
+    (re.compile(r"[\x00-\x1f\x7f]"), " "),
+]
+_latex_text = UnicodeToLatexEncoder(
+    conversion_rules=[UnicodeToLatexConversionRule(RULE_REGEX, _LITERALLY), "defaults"],
+    replacement_latex_protection="braces-all",
+    unknown_char_warning=False,
+).unicode_to_latex
 
 
 def show(cell: Cell, kind: Kind = "number") -> str:
@@ -52,11 +48,8 @@ def _number(value: float, kind: Kind) -> str:
     if kind == "ratio":
         return f"{_number(round(100 * value, 1 if abs(value) < 0.1 else 0), 'number')}%"
     rounded = float(f"{value:.4g}")
-    if abs(rounded) >= 1e12:
-        return f"{value:.3g}"
-    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3 if kind == "steps" else 1e5, "k")):
-        if abs(rounded) >= size:
-            return f"{rounded / (1e3 if suffix == 'k' else size):.4g}{suffix}"
+    if abs(rounded) >= (1e3 if kind == "steps" else 1e5):
+        return compact(value, digits=4).replace("−", "-")
     return f"{value:,.0f}" if abs(rounded) >= 1e3 else f"{value + 0.0:.4g}"
 
 
@@ -128,15 +121,3 @@ def _latex(table: Table) -> str:
         ]
         parts.append("\n".join([*lines, ""]))
     return "\\clearpage\n".join(parts)
-
-
-def _latex_text(text: str) -> str:
-    return "".join(map(_latex_sign, re.sub("-(?=-)", "-\0", text.replace("\0", ""))))
-
-
-def _latex_sign(sign: str) -> str:
-    if sign in _GREEK:
-        return f"$\\{_GREEK[sign]}$"
-    if script := _SCRIPTS.get(unicodedata.decomposition(sign).partition(" ")[0]):
-        return f"\\{script}{{{_latex_text(unicodedata.normalize('NFKC', sign))}}}"
-    return _LATEX.get(sign) or (sign if sign.isprintable() else "{}" if sign == "\0" else " ")

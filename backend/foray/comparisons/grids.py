@@ -14,10 +14,10 @@ from foray.comparisons.groups import Group, differing, spelt, task_without
 from foray.comparisons.outcomes import Outcomes, measure_groups
 from foray.comparisons.queries import Selection
 from foray.comparisons.schemas import Sensitivity, Sweep
-from foray.comparisons.wording import natural
 from foray.errors import InvalidInput, unknown
 from foray.records import Note
 from foray.series.lookup import Part
+from foray.text.wording import natural
 
 _GRID_VALUES = re.compile(r"\s*\([^()=]+=.*\)$")
 _OPTIMISTIC = Note(

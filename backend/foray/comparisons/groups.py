@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from foray.catalog.tasks import protocol_of, spell, task_name
-from foray.comparisons.wording import listed
+from foray.catalog.tasks import protocol_of, task_name
 from foray.records import Note
 from foray.runs.tables import UNFINISHED, Run
 from foray.series.lookup import Series
+from foray.text.values import spell
+from foray.text.wording import listed
 
 UNSET = "unset"
 _MOST_NAMES_GAINED = 3

@@ -10,9 +10,9 @@ from foray.comparisons.grids import agent_parameters, lines, task_parameters
 from foray.comparisons.groups import UNSET, differing, protocol, spelt
 from foray.comparisons.queries import Selection
 from foray.comparisons.schemas import Cell, Column, Parameters, Table
-from foray.comparisons.wording import listed, natural
 from foray.series.queries import RETURN
 from foray.series.read import metric_names
+from foray.text.wording import listed, natural
 
 
 def parameters(session: Session, query: Selection) -> Parameters:

@@ -1,6 +1,5 @@
 """A task's floor and reference returns: from the catalogue, or as the user gives them."""
 
-import math
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Self
@@ -12,9 +11,9 @@ from foray.comparisons.schemas import Levels
 from foray.errors import InvalidInput
 from foray.runs.tables import Run
 from foray.series.queries import RETURN
+from foray.text.numbers import read_number
 
 _IN_UNITS_OF_RETURN = (RETURN, "policy_value")
-_MULTIPLIERS = {"k": "e3", "m": "e6", "b": "e9"}
 _LARGEST = 1e100
 
 
@@ -26,8 +25,8 @@ class PerTask:
         self.values: dict[str, float] = {}
         for entry in filter(str.strip, entries):
             task, _, text = (part.strip() for part in entry.rpartition(":"))
-            value = _number(text)
-            if not least <= value <= _LARGEST:
+            value = read_number(text)
+            if value is None or not least <= value <= _LARGEST:
                 raise InvalidInput(
                     f"{entry[:80]!r} must be a number from {least:g} to {_LARGEST:g}, such as 5000 "
                     "or 2.5M, alone or after a task and a colon",
@@ -39,14 +38,6 @@ class PerTask:
         """The value for the first of a task's names that has one."""
         keys = (*(name.casefold() for name in names), "")
         return next((self.values[key] for key in keys if key in self.values), None)
-
-
-def _number(text: str) -> float:
-    suffix = _MULTIPLIERS.get(text[-1:].lower())
-    try:
-        return float(text[:-1] + suffix if suffix else text)
-    except ValueError:
-        return math.nan
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from foray.catalog.references import BDQN_PAPER, BDQN_PAPER_NOTES
+from foray.comparisons.notes import gathered
 from foray.comparisons.schemas import (
     Cell,
     Column,
@@ -14,7 +15,7 @@ from foray.comparisons.schemas import (
     SampleComplexity,
     Table,
 )
-from foray.comparisons.wording import gathered, listed
+from foray.text.wording import listed
 
 
 def _estimated(name: str, kind: Kind, key: str | None = None) -> Column:

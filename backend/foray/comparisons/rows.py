@@ -16,10 +16,10 @@ from foray.comparisons.outcomes import (
     why_no_auppr,
 )
 from foray.comparisons.schemas import Estimate, Row, SampleComplexity
-from foray.comparisons.wording import listed
 from foray.records import Floats, Note
 from foray.runs.tables import Run
 from foray.series.measure import Target, first_steps_reaching
+from foray.text.wording import listed
 
 _crossings: Cache[float] = Cache(megabytes=8)
 _CROSSING_BYTES = 500

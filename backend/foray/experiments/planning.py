@@ -12,7 +12,7 @@ from typing import Any
 
 from foray.catalog import registry
 from foray.catalog.resolve import ResolvedTask, resolve_agent, resolve_task
-from foray.catalog.tasks import canonical_environment, spell_params, task_name
+from foray.catalog.tasks import canonical_environment, task_name
 from foray.errors import InvalidInput, Problem, unknown
 from foray.experiments.schemas import (
     MAX_RUNS_PER_LAUNCH,
@@ -23,6 +23,7 @@ from foray.experiments.schemas import (
 from foray.http.schemas import MAX_NAME_LENGTH
 from foray.records import Budget
 from foray.scheduling.placement import default_queue
+from foray.text.values import spell_params
 
 _MOST_PROBLEMS = 10
 

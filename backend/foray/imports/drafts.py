@@ -83,7 +83,3 @@ class Reading:
 
 def warning(code: str, file: File, message: str) -> Note:
     return Note(code=code, message=f"{file.path}: {message}")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

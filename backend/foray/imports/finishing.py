@@ -12,11 +12,13 @@ from foray.errors import InvalidInput, Problem
 from foray.http.schemas import MAX_STEP
 from foray.imports import limits
 from foray.imports.checks import checked_info, checked_name
-from foray.imports.drafts import Draft, Found, Series, counted, warning
+from foray.imports.drafts import Draft, Found, Series, warning
 from foray.imports.paths import Hints, algorithm_in, known_environment, read_path
 from foray.imports.schemas import Overrides
 from foray.imports.uploads import check_limit
 from foray.records import Episodes, Floats, Integers, Points, RunRecord
+from foray.text.values import read_value
+from foray.text.wording import plural
 
 
 def run_key(*parts: object) -> str:
@@ -102,14 +104,7 @@ def _split_task(task: str | None) -> tuple[str | None, dict[str, Any]]:
     if not (named and find_environment(named[1])):
         return task, {}
     pairs = (pair.strip().split("=") for pair in named[2].split(","))
-    return named[1], {name: _value(text) for name, text in pairs}
-
-
-def _value(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text
+    return named[1], {name: read_value(text) for name, text in pairs}
 
 
 def _seed(draft: Draft, overrides: Overrides, hints: Hints) -> int | None:
@@ -153,7 +148,7 @@ class _Axis:
     def episodes(self, series: Series) -> Episodes:
         usable = np.isfinite(series.x) & np.isfinite(series.value)
         if lost := int((~usable).sum()):
-            self._warn("missing_values", f"left out {counted(lost, 'row')} with no step or return")
+            self._warn("missing_values", f"left out {plural(lost, 'row')} with no step or return")
         rows = np.flatnonzero(usable)
         step, order = self._in_order(self._steps(series, rows), report=True)
         rows = rows[order]
@@ -188,7 +183,7 @@ class _Axis:
         if len(step) > 2 and (np.diff(step) <= 0).all():
             return step[::-1], rows[::-1]
         first = int(starts[0])
-        fact = f"steps go back {counted(len(starts), 'time')}, first from {step[first - 1]:,} to "
+        fact = f"steps go back {plural(len(starts), 'time')}, first from {step[first - 1]:,} to "
         fact += f"{step[first]:,}"
         if self._restarts == "sort":
             rows, outcome = np.argsort(step, kind="stable"), "Sorted the rows"
@@ -208,7 +203,7 @@ class _Axis:
                     "and episodes' lengths must be named as the column of lengths",
                     "restarts",
                 )
-            outcome = f"Later rows replace {counted(len(step) - len(rows), 'earlier row')}"
+            outcome = f"Later rows replace {plural(len(step) - len(rows), 'earlier row')}"
             self.restart_step = min(int(step[starts].min()), self.restart_step or MAX_STEP)
         if report:
             self._warn("steps_go_back", f"{fact}. {outcome}")

@@ -12,7 +12,6 @@ from foray.experiments.service import find_experiment
 from foray.experiments.tables import Experiment
 from foray.http.schemas import MAX_NAME_LENGTH, FieldError
 from foray.imports import limits
-from foray.imports.drafts import counted
 from foray.imports.matching import Plan, plan_import, visible_runs
 from foray.imports.reading import Contents, read_files
 from foray.imports.schemas import Imported, ImportedRun, Overrides
@@ -21,6 +20,7 @@ from foray.imports.uploads import Upload, check_limit, gather, relative
 from foray.infra.resources import Resources
 from foray.records import Note
 from foray.runs.tables import UNFINISHED, Run
+from foray.text.wording import plural
 
 _FILES_SHOWN = 5
 _MOST_NOTES = 100
@@ -146,7 +146,7 @@ def _warnings(contents: Contents, plans: Sequence[Plan], stored: Sequence[Run]) 
     changed = [plan.found.record.info for plan in plans if plan.action != "unchanged"]
     if unfinished := sum(info.status in UNFINISHED for info in changed):
         message = (
-            f"{counted(unfinished, 'run')} had not finished, and will not train here. Import the "
+            f"{plural(unfinished, 'run')} had not finished, and will not train here. Import the "
             "files again once they have grown, or cancel the runs"
         )
         notes.append(Note(code="unfinished", message=message))

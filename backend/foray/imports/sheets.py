@@ -14,10 +14,11 @@ from itertools import islice
 import numpy as np
 
 from foray.imports import limits
-from foray.imports.drafts import counted, warning
+from foray.imports.drafts import warning
 from foray.imports.uploads import File, check_limit
 from foray.records import Floats, Note
 from foray.records.folder import restore_cell
+from foray.text.wording import plural
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _HEADER_LINES = 200
@@ -223,10 +224,10 @@ def _fill(sheet: Sheet, source: Iterator[str], skipped: int, *, ended: bool) -> 
             doubt = "the last line has no line end. If the log was cut off, its last value may be"
             sheet.warnings.append(warning("no_line_end", sheet.file, f"{doubt} short"))
     if cuts:
-        cut = f"left out {counted(cuts, 'row')} that ended midway, as when a job is killed"
+        cut = f"left out {plural(cuts, 'row')} that ended midway, as when a job is killed"
         sheet.warnings.append(warning("cut_off", sheet.file, cut))
     if repeats:
-        repeated = f"passed over {counted(repeats, 'repeated header')}"
+        repeated = f"passed over {plural(repeats, 'repeated header')}"
         sheet.warnings.append(warning("repeated_header", sheet.file, repeated))
     sheet.columns, sheet.lines = [cells[i::width] for i in range(width)], lines
 

@@ -1,7 +1,6 @@
 """Filtering, sorting and paging runs."""
 
 import json
-import math
 import operator
 import re
 from collections.abc import Iterator, Sequence
@@ -32,6 +31,7 @@ from foray.http.schemas import Id, Page, Phrase
 from foray.infra.db import on_postgres
 from foray.runs.schemas import RunFilter, RunOut, RunQuery
 from foray.runs.tables import Run
+from foray.text.values import read_value
 
 Condition = ColumnElement[bool]
 
@@ -166,7 +166,8 @@ def _param_test(test: str, postgres: bool) -> Condition:
     parts = _TEST.fullmatch(test)
     if parts is None:
         raise InvalidInput(f"write {test!r} like learning_rate>=1e-4", field="param")
-    name, compare, value = parts[1].strip(), _OPERATORS[parts[2]], _read_value(parts[3].strip())
+    name, compare, value = parts[1].strip(), _OPERATORS[parts[2]], read_value(parts[3].strip())
+    value = float(value) if type(value) is int else value
     if not isinstance(value, float) and compare not in (operator.eq, operator.ne):
         raise InvalidInput(f"{parts[2]} needs a number, in {test!r}", field="param")
     stored = _postgres_param if postgres else _sqlite_param
@@ -175,21 +176,6 @@ def _param_test(test: str, postgres: bool) -> Condition:
         left, right = stored(params, name, value)
         tests.append(compare(left, right))
     return or_(*tests)
-
-
-def _read_value(text: str) -> Any:
-    """A number, JSON such as ``true`` or ``[64, 64]``, or else the text itself."""
-    try:
-        return float(text) if math.isfinite(float(text)) else text
-    except ValueError:
-        pass
-    try:
-        value = json.loads(text.lower() if text.lower() in ("true", "false") else text)
-        # Refuses what a database's JSON cannot hold.
-        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
-    except (ValueError, RecursionError):
-        return text
-    return text if "\\u0000" in text else value
 
 
 def _postgres_param(params: Any, name: str, value: Any) -> tuple[Any, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from foray.comparisons.formats import show
 from foray.comparisons.schemas import Area, Areas, Comparison, Estimate, Progress, Row, Trace
-from foray.comparisons.wording import listed
+from foray.text.wording import listed
 from foray_frontend.figures.charts import (
     AXIS_TITLES,
     Chart,

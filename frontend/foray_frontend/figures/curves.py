@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from foray.comparisons.schemas import Curve, Curves, TaskOut
-from foray.comparisons.wording import gathered, listed
 from foray.records import Points
+from foray.text.wording import gathered, listed, plural
 from foray_frontend.figures.charts import (
     AXIS_TITLES,
     Chart,
@@ -22,7 +22,6 @@ from foray_frontend.figures.charts import (
     scatter,
 )
 from foray_frontend.figures.palette import GREY, Style, Styles, styles_of
-from foray_frontend.formats import plural
 
 LEVELS = {"human": "Human", "random": "Random", "ddqn_plus": "DDQN⁺", "optimal": "Optimal"}
 _LEVEL_STYLES = {f"{name} level": Style(GREY, at + 1) for at, name in enumerate(LEVELS.values())}

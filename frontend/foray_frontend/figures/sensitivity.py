@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence, Set
 from typing import Any
 
-from foray.catalog.tasks import spell
 from foray.comparisons.formats import show
 from foray.comparisons.schemas import Sensitivity, Sweep
+from foray.text.values import spell
 from foray_frontend.figures.charts import (
     Chart,
     Json,

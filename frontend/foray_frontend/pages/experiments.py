@@ -15,9 +15,9 @@ from foray.infra.db import Database
 from foray.runs.schemas import RunQuery
 from foray.runs.search import search_runs
 from foray.runs.tables import UNFINISHED, Run
+from foray.text.wording import plural
 from foray.validation import parse
 from foray_frontend.figures.palette import agent_colours
-from foray_frontend.formats import plural
 from foray_frontend.forms import AboutDep, BudgetDep, Text
 from foray_frontend.rendering import redirect, render
 

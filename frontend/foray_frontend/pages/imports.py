@@ -13,7 +13,7 @@ from foray.imports import limits
 from foray.imports.routes import FormDep, read_form
 from foray.imports.schemas import Imported, ImportedRun, Overrides
 from foray.imports.service import import_files
-from foray_frontend.formats import plural
+from foray.text.wording import plural
 from foray_frontend.rendering import redirect, render
 
 router = APIRouter(include_in_schema=False)

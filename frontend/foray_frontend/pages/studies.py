@@ -12,7 +12,7 @@ from foray.experiments.studies import studies
 from foray.experiments.tables import Experiment
 from foray.http.dependencies import CallerDep, DatabaseDep
 from foray.http.schemas import Name
-from foray_frontend.formats import plural
+from foray.text.wording import plural
 from foray_frontend.rendering import link, redirect, render
 
 router = APIRouter(prefix="/studies")

@@ -5,11 +5,11 @@ from itertools import compress
 
 from sqlalchemy.orm import Session
 
-from foray.catalog.tasks import spell_params
 from foray.comparisons import service as comparisons
 from foray.comparisons.queries import ComparisonQuery, PaperQuery, Selection
 from foray.comparisons.report_tables import aggregates_table, rows_table
 from foray.comparisons.schemas import Cell, Column, PaperTables, Table
+from foray.text.values import spell_params
 from foray_frontend.pages.compare.view import View
 
 

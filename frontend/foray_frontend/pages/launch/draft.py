@@ -14,6 +14,7 @@ from foray.errors import TooLarge
 from foray.experiments.planning import members
 from foray.experiments.schemas import AgentRequest, EnvironmentRequest, Launch
 from foray.records import Budget
+from foray.text.numbers import write_count
 from foray_frontend import form_values
 
 _MOST_ROWS = 1_000
@@ -83,7 +84,7 @@ class Draft:
             "notes": launch.notes,
             "tags": form_values.write_names(launch.tags),
             "seeds": form_values.write_seeds(launch.seeds),
-            "budget": form_values.write_count(amount) if amount else "",
+            "budget": write_count(amount) if amount else "",
             "unit": form_values.unit_of(budget),
         }
         draft = cls(fields.items())

@@ -17,9 +17,9 @@ from foray.experiments.studies import write_out
 from foray.http.dependencies import CallerDep, DatabaseDep
 from foray.http.schemas import Id, Name, Phrase
 from foray.infra.db import Database
+from foray.text.wording import plural
 from foray.validation import parse
 from foray_frontend import form_values
-from foray_frontend.formats import plural
 from foray_frontend.pages.launch import fields
 from foray_frontend.pages.launch.draft import Draft
 from foray_frontend.pages.launch.reading import Reading

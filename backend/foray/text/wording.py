@@ -1,9 +1,7 @@
-"""Ordering and listing names for people."""
+"""Counting, ordering and listing things for people."""
 
 import re
 from collections.abc import Iterable
-
-from foray.records import Note
 
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e-?\d+)?)")
 
@@ -21,12 +19,5 @@ def listed(names: Iterable[object], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
-def gathered(notes: Iterable[tuple[str, Note]]) -> list[Note]:
-    """Say each note once, after all the places where it holds."""
-    places: dict[Note, list[str]] = {}
-    for place, note in notes:
-        places.setdefault(note, []).append(place)
-    return [
-        Note(code=note.code, message=f"{listed(where)}: {note.message}")
-        for note, where in places.items()
-    ]
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
