@@ -11,10 +11,10 @@ M = TypeVar("M", bound=BaseModel)
 _MOST_PROBLEMS = 20
 
 
-def parse(model: type[M], values: Any, field: str | None = None) -> M:
+def parse(model: type[M], values: Any, field: str | None = None, context: object = None) -> M:
     """Validate `values`, or raise `InvalidInput` naming each field at fault, under `field`."""
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context=context)
     except ValidationError as error:
         raise invalid_input(error.errors(), field, known=model.model_fields) from None
 

@@ -8,6 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from foray.records import Budget
 
+STORED = "stored"
+"""The validation context of a stored run's parameters."""
+
 
 class Params(BaseModel):
     """A set of parameters: the one source for validation, the form, OpenAPI and the manual."""

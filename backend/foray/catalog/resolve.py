@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from foray.catalog.entries import AgentParams, AlgorithmEntry, EnvironmentEntry, Facts, Params
+from foray.catalog.entries import (
+    STORED,
+    AgentParams,
+    AlgorithmEntry,
+    EnvironmentEntry,
+    Facts,
+    Params,
+)
 from foray.catalog.registry import find_environment, get_algorithm, get_environment
 from foray.errors import InvalidInput, unknown
 from foray.records import Budget, RunSpec
@@ -50,6 +57,24 @@ def resolve_agent(
             f"{entry.name} cannot run on {task.entry.name}: {reason}", field="algorithm"
         )
     return ResolvedAgent(entry, resolved, preset)
+
+
+def load_task(name: str, stored: Mapping[str, Any]) -> ResolvedTask:
+    """A stored run's task, under the rules that it ran with. No named protocol is consulted.
+
+    A parameter that the run lacks was added after it, and takes its model's default, which must
+    mean the old behaviour. A model that fills its fields from a named protocol sees `STORED` as
+    its validation context, and must then fill in the old behaviour instead.
+    """
+    entry = get_environment(name)
+    params = parse(entry.params, stored, "environment_params", context=STORED)
+    return ResolvedTask(entry, params, entry.facts(params))
+
+
+def load_agent(name: str, stored: Mapping[str, Any]) -> ResolvedAgent:
+    """A stored run's agent. No preset is consulted, and what the run lacks is as in `load_task`."""
+    entry = get_algorithm(name)
+    return ResolvedAgent(entry, parse(entry.params, stored, "params", context=STORED), None)
 
 
 def resolve_run(

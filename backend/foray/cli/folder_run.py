@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from foray.catalog.registry import get_algorithm
-from foray.catalog.resolve import resolve_task
+from foray.catalog.resolve import load_task
 from foray.catalog.tasks import task_name
 from foray.cli.signals import stop_requests
 from foray.errors import Conflict, ForayError, InvalidInput
@@ -78,9 +78,7 @@ def _open_folder(folder: Path, spec: RunSpec) -> _Folder:
         label=spec.algorithm,
         source="trained",
         status="running",
-        frames_per_step=resolve_task(
-            spec.environment, spec.environment_params
-        ).facts.frames_per_step,
+        frames_per_step=load_task(spec.environment, spec.environment_params).facts.frames_per_step,
         host=socket.gethostname(),
         started_at=datetime.now(UTC),
     )

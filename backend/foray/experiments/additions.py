@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foray.catalog import registry
-from foray.catalog.resolve import resolve_task
+from foray.catalog.resolve import load_agent, load_task
 from foray.errors import InvalidInput
 from foray.experiments.planning import (
     AgentOnTask,
@@ -23,6 +23,7 @@ from foray.experiments.planning import (
 from foray.experiments.schemas import Addition, AgentRequest, EnvironmentRequest
 from foray.records import Note
 from foray.runs.tables import Run
+from foray.scheduling.placement import default_queue
 
 
 def stored_cells(session: Session, experiment_id: int) -> list[tuple[AgentOnTask, int]]:
@@ -36,24 +37,25 @@ def stored_cells(session: Session, experiment_id: int) -> list[tuple[AgentOnTask
         parts = run.label, run.algorithm, run.params, run.environment, run.environment_params
         key = json.dumps([*parts, run.budget_steps, run.budget_episodes], sort_keys=True)
         if key not in cells:
-            setting = BudgetedTask(
-                resolve_task(run.environment, run.environment_params), run.budget
-            )
-            cell = plan_cell(_agent_of(run), setting, {})
-            cells[key] = replace(cell, preset=run.preset, overrides=run.overrides or cell.overrides)
+            cells[key] = _stored_cell(run)
         found.append((cells[key], run.spec.seed))
     return found
 
 
-def _agent_of(run: Run) -> AgentRequest:
-    return AgentRequest.model_validate(
-        {
-            "algorithm": run.algorithm,
-            "label": run.label,
-            "params": run.params,
-            "queue": run.queue,
-            "device": run.requested_device or "auto",
-        }
+def _stored_cell(run: Run) -> AgentOnTask:
+    setting = BudgetedTask(load_task(run.environment, run.environment_params), run.budget)
+    agent = load_agent(run.algorithm, run.params)
+    device = run.requested_device or "auto"
+    return AgentOnTask(
+        setting=setting,
+        algorithm=run.algorithm,
+        label=run.label,
+        preset=run.preset,
+        params=agent.params.model_dump(mode="json"),
+        overrides=run.overrides or {"preset": None, "params": run.params},
+        queue=run.queue or default_queue(agent.entry, device),
+        device=device,
+        memory_bytes=agent.entry.memory(agent.params, setting.task.facts, run.budget),
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from foray.catalog.resolve import resolve_agent, resolve_task
+from foray.catalog.resolve import load_agent, load_task, resolve_agent, resolve_task
 from foray.errors import Conflict
 from foray.experiments.additions import like_stored, stored_cells
 from foray.experiments.planning import AgentOnTask, plan_settings
@@ -21,24 +21,22 @@ def repeat_run(session: Session, run_id: int) -> Launch:
     run = get_run(session, run_id)
     if run.source != "trained":
         raise Conflict(f"run {run_id} was {run.source}, so Foray cannot train it again")
-    usual = resolve_agent(
-        run.algorithm, resolve_task(run.environment, run.environment_params), run.preset
-    )
+    task = load_task(run.environment, run.environment_params)
+    rules = task.params.model_dump(mode="json")
+    own = load_agent(run.algorithm, run.params).params.model_dump(mode="json")
+    usual = resolve_agent(run.algorithm, task, run.preset)
     defaults = resolve_task(run.environment).params
     agent = {
         "algorithm": run.algorithm,
         "label": run.label,
         "preset": run.preset,
-        "params": _changed(run.params, usual.params.model_dump(mode="json")),
+        "params": _changed(own, usual.params.model_dump(mode="json")),
         "device": (device := run.requested_device or "auto"),
         "queue": None if run.queue == default_queue(usual.entry, device) else run.queue,
     }
-    params = _changed(run.environment_params, defaults.model_dump(mode="json"))
-    if (
-        resolve_task(run.environment, params).params.model_dump(mode="json")
-        != run.environment_params
-    ):
-        params = run.environment_params
+    params = _changed(rules, defaults.model_dump(mode="json"))
+    if resolve_task(run.environment, params).params.model_dump(mode="json") != rules:
+        params = rules
     return Launch.model_validate(
         {
             "agents": [agent],

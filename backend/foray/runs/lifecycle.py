@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
-from foray.catalog.resolve import resolve_agent, resolve_task
+from foray.catalog.resolve import load_agent, load_task
 from foray.errors import Conflict
 from foray.infra.db import now
 from foray.records import Budget
@@ -47,8 +47,8 @@ def resume(session: Session, runs: Sequence[Run], budget: Budget | None = None) 
 
 
 def _memory_needed(run: Run) -> int:
-    task = resolve_task(run.environment, run.environment_params)
-    agent = resolve_agent(run.algorithm, task, run.preset, run.params)
+    task = load_task(run.environment, run.environment_params)
+    agent = load_agent(run.algorithm, run.params)
     return agent.entry.memory(agent.params, task.facts, run.budget)
 
 

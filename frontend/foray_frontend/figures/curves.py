@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from foray.comparisons.notes import gathered
 from foray.comparisons.schemas import Curve, Curves, TaskOut
 from foray.records import Points
-from foray.text.wording import gathered, listed, plural
+from foray.text.wording import listed, plural
 from foray_frontend.figures.charts import (
     AXIS_TITLES,
     Chart,

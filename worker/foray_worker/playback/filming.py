@@ -7,7 +7,7 @@ from pathlib import Path
 import imageio_ffmpeg
 import numpy as np
 
-from foray.catalog.resolve import resolve_task
+from foray.catalog.resolve import load_task
 from foray.inspection.schemas import PlayRequest, PlayValues
 from foray.records import Arrays, Floats, RunSpec
 from foray_worker.envs import open_streams
@@ -27,7 +27,7 @@ def film(
     progress: Callable[[int], None] = lambda steps: None,
 ) -> tuple[Finished, PlayValues]:
     """Frame i shows the state in which action i was chosen."""
-    task = resolve_task(spec.environment, spec.environment_params)
+    task = load_task(spec.environment, spec.environment_params)
     policy = Policy(spec, weights, request.seed)
     seed = np.random.SeedSequence(request.seed)
     with ExitStack() as stack:

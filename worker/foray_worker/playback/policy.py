@@ -10,7 +10,7 @@ import safetensors.numpy
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
-from foray.catalog.resolve import resolve_task
+from foray.catalog.resolve import load_task
 from foray.errors import InvalidInput, unknown
 from foray.inspection.schemas import Mode
 from foray.records import Arrays, Floats, RunSpec
@@ -24,7 +24,7 @@ class Policy:
 
     def __init__(self, spec: RunSpec, weights: Arrays, seed: int = 0) -> None:
         self.seed = seed
-        self._facts = resolve_task(spec.environment, spec.environment_params).facts
+        self._facts = load_task(spec.environment, spec.environment_params).facts
         self._agent = deep.load_policy(spec, weights)
 
     def beliefs(self, observation: ArrayLike) -> Beliefs:

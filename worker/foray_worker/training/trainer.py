@@ -9,7 +9,7 @@ from time import perf_counter
 import numpy as np
 
 from foray.catalog.environments.finite import FiniteParams
-from foray.catalog.resolve import resolve_agent, resolve_task
+from foray.catalog.resolve import load_agent, load_task
 from foray.records import Arrays, Episode, Metric, Phase, Recorder, RunSpec
 from foray_worker.agents.base import Agent, Context, Snapshot, TrainingDiverged
 from foray_worker.envs import open_streams
@@ -32,8 +32,8 @@ class Trainer:
     def __init__(
         self, spec: RunSpec, recorder: Recorder, *, device: str = "auto", threads: int = 1
     ) -> None:
-        task = resolve_task(spec.environment, spec.environment_params)
-        resolved = resolve_agent(spec.algorithm, task, spec.preset, spec.params)
+        task = load_task(spec.environment, spec.environment_params)
+        resolved = load_agent(spec.algorithm, spec.params)
         self.spec = spec
         self.step = 0
         self.episodes = 0

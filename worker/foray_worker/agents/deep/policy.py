@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foray.catalog.algorithms.deep_params import DeepParams
-from foray.catalog.resolve import resolve_agent, resolve_task
+from foray.catalog.resolve import load_agent, load_task
 from foray.errors import InvalidInput
 from foray.records import Arrays, Episode, Metric, RunSpec
 from foray_worker.agents.base import Context
@@ -30,8 +30,8 @@ def load_policy(
 
     `weights` are those of `Agent.weights`, or the arrays of the agent's snapshot.
     """
-    task = resolve_task(spec.environment, spec.environment_params)
-    resolved = resolve_agent(spec.algorithm, task, spec.preset, spec.params)
+    task = load_task(spec.environment, spec.environment_params)
+    resolved = load_agent(spec.algorithm, spec.params)
     if not isinstance(resolved.params, DeepParams):
         raise InvalidInput(f"{spec.algorithm} has no network to load", field="algorithm")
     context = Context(
