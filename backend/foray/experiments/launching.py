@@ -176,6 +176,11 @@ def _earlier_answer(
     earlier = session.scalar(select(LaunchRecord).where(LaunchRecord.idempotency_key == key))
     if earlier is None:
         return None
+    if session.get_one(Experiment, earlier.experiment_id).hidden:
+        # Its experiment was deleted, so the key passes to this launch.
+        earlier.idempotency_key = None
+        session.flush()
+        return None
     same_target = experiment_id in (None, earlier.experiment_id)
     if not same_target or earlier.request != request.model_dump(mode="json"):
         raise Conflict("this key was used for a different launch", field="Idempotency-Key")

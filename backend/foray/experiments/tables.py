@@ -21,8 +21,11 @@ class Experiment(Base):
     created_by: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=lambda: datetime.now(UTC))
     hidden: Mapped[bool] = mapped_column(default=False)
-    """True while an import is filling it, and once it is deleted."""
+    """True while an import is filling it, and once it is in the trash or deleted."""
+    trashed_at: Mapped[datetime | None]
+    """Set while it is in the trash."""
     deleted: Mapped[bool] = mapped_column(default=False)
+    """True once it cannot be restored, and waits to be purged."""
 
 
 class LaunchRecord(Base):

@@ -34,6 +34,9 @@ class RunOut(BaseModel, from_attributes=True):
     waiting: str | None = Field(description="Why a queued run has not started.")
     attempt: int
     checkpoint_step: int | None = Field(description="The step that it would resume from.")
+    replay_dropped: bool = Field(
+        False, description="Whether its replay is gone, so that training on needs `refill_replay`."
+    )
     step: int
     episodes: int
     progress: float | None = Field(description="The share of the budget that is spent.")
@@ -65,6 +68,7 @@ class RunFilter(BaseModel):
     environment: list[Phrase] = Field([], max_length=1_000)
     task: list[Phrase] = Field([], max_length=1_000, description="Such as `DeepSea(size=20)`.")
     label: list[Phrase] = Field([], max_length=1_000)
+    name: list[Phrase] = Field([], max_length=1_000, description="A run's own name, exactly.")
     seed: list[Seed] = Field([], max_length=10_000)
     status: list[Status] = []
     source: list[Source] = []
@@ -108,6 +112,13 @@ class BudgetRequest(Request):
         if not (self.steps or self.episodes):
             return None
         return Budget(steps=self.steps, episodes=self.episodes)
+
+
+class RunResumption(BudgetRequest):
+    refill_replay: bool = Field(
+        False,
+        description="Go on even if the replay is gone. Learning then pauses for a new warm-up.",
+    )
 
 
 class ArtifactOut(BaseModel):

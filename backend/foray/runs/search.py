@@ -129,6 +129,7 @@ def _conditions(wanted: RunFilter, postgres: bool) -> Iterator[Condition]:
         (Run.environment, environments),
         (Run.task, wanted.task),
         (Run.label, wanted.label),
+        (Run.name, wanted.name),
         (Run.seed, wanted.seed),
         (Run.status, wanted.status),
         (Run.source, wanted.source),

@@ -20,6 +20,8 @@ def get_run(session: Session, run_id: int, *, lock: bool = False) -> Run:
     """With `lock`, other writers of this run wait until the transaction ends."""
     run = session.scalar(_LOCKED_RUN if lock else _RUN, {"run": run_id})
     if run is None:
+        if session.scalar(select(Run.trashed_at).where(Run.id == run_id)):
+            raise NotFound(f"run {run_id} is in the trash, from which it can be restored")
         raise NotFound(f"there is no run {run_id}")
     return run
 

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, Text, event, inspect, update
+from sqlalchemy import ForeignKey, Index, Text, event, false, inspect, update
 from sqlalchemy.orm import Mapped, mapped_column
 
 from foray.infra.db import NEVER_REUSE_IDS, Base, Key
@@ -27,8 +27,11 @@ class Run(Base):
     fingerprint: Mapped[str | None]
     """A digest of the points that an import gave it."""
     hidden: Mapped[bool] = mapped_column(default=False)
-    """True while it is being imported, and once it is deleted."""
+    """True while it is being imported, and once it is in the trash or deleted."""
+    trashed_at: Mapped[datetime | None]
+    """Set while it is in the trash. If it went there with its experiment, the two are equal."""
     deleted: Mapped[bool] = mapped_column(default=False, index=True)
+    """True once it cannot be restored, and waits to be purged."""
     revision: Mapped[int] = mapped_column(default=0)
     """Rises by itself when a column is set. Caches and ETags rest on it."""
 
@@ -92,6 +95,9 @@ class Run(Base):
     checkpoint: Mapped[str | None]
     """Where the artifact store keeps the manifest of its checkpoint."""
     checkpoint_step: Mapped[int | None]
+    replay_bytes: Mapped[int | None]
+    """What its replay takes in the artifact store. Measured once it has succeeded."""
+    replay_dropped: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     def mark_changed(self) -> None:
         """For a change that sets no column, such as to the run's points or files."""

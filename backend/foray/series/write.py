@@ -113,6 +113,13 @@ def truncate(session: Session, run_id: int, step: int) -> None:
         _save(session, run_id, [_Change(key, series, kept)])
 
 
+def drop_episodes(session: Session, run_id: int, phase: Phase) -> None:
+    """Remove every episode of one phase."""
+    session.execute(delete(tables.episodes).where(E.run_id == run_id, E.phase == phase))
+    if tail := find_tails(session, run_id, [phase]).get(phase):
+        _drop_series(session, tail[0].id)
+
+
 def purge_some(session: Session, run_id: int) -> bool:
     """Remove a short batch of a deleted run's points. True once none is left."""
     ids = session.scalars(select(S.id).where(S.run_id == run_id).limit(_PURGED_SERIES)).all()

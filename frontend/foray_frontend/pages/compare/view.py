@@ -39,7 +39,7 @@ def _names(*models: type[BaseModel]) -> list[str]:
     return [field.alias or name for model in models for name, field in model.model_fields.items()]
 
 
-_KNOWN = _names(ComparisonQuery, CurvesQuery, Display)
+QUERY_NAMES = _names(ComparisonQuery, CurvesQuery, Display)
 FILTERS = _names(RunFilter)
 SELECTION = _names(Selection)
 COMPARISON = _names(ComparisonQuery)
@@ -54,7 +54,7 @@ class View:
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        return cls({}).but(**{name: request.query_params.getlist(name) for name in _KNOWN})
+        return cls({}).but(**{name: request.query_params.getlist(name) for name in QUERY_NAMES})
 
     def but(self, **changes: str | list[str] | None) -> Self:
         given = dict(self.given)
