@@ -1,7 +1,9 @@
 import re
 
+import numpy as np
 import pytest
 
+from foray.catalog.resolve import resolve_run
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery
 from foray.experiments.planning import plan_cells, plan_settings
 from foray.experiments.studies import studies
@@ -48,3 +50,18 @@ def test_full_atari_study_has_the_papers_games():
         cell.setting.name for cell in cells
     }
     assert len({cell.setting.name for cell in cells}) == 15
+
+
+@pytest.mark.parametrize("name", ["rlspo-riverswim", "rlspo-random-mdps", "rlspo-low-rank"])
+def test_rlspo_studies_have_an_arm_at_the_papers_reward_variance(name):
+    launch = studies()[name].sizes["full"].launch
+    (arm,) = [agent for agent in launch.agents if agent.label == "rlspo with σ₂² = d"]
+    params = resolve_run("rlspo", launch.environments[0].name, preset=arm.preset).params
+    assert (params["reward_variance"], params["samples"]) == (None, 25)
+
+
+def test_low_rank_study_has_mdps_with_five_dense_features():
+    for cell in cells_of("rlspo-low-rank", "small"):
+        model = cell.setting.task.params.model(seed=0)
+        assert model.features.transitions.shape == (10, 4, 10, 5)
+        assert np.linalg.matrix_rank(model.transitions.reshape(100, -1)) == 5

@@ -1,8 +1,8 @@
 title: BDQN against DDQN on 15 Atari games
 description: >-
-  The BDQN paper's Figure 3 and Tables 2 and 3, with its budget for each game. A step here is 4
-  frames. In the authors' released code it is 13, so the published scores cannot be read against
-  these step for step, and we know of no independent reproduction of them.
+  The BDQN paper's Figure 3 and Tables 2 and 3, with its budget for each game. It plays by the
+  default protocol, not that of the authors' code. The notes under the paper tables say what that
+  means for the published scores.
 view:
   baseline: ddqn
   line: [human]

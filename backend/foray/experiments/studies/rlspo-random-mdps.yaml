@@ -1,7 +1,8 @@
 title: RLSPO and OPPO on random MDPs
 description: >-
   The RLSPO paper's Figure 3, by exact regret, pooled over four MDPs. The small size runs each
-  algorithm's tuned setting. The full one runs a grid on five seeds, so its Grid tab gives Figure 4.
+  algorithm's tuned setting. The full one runs a grid on five seeds, so its Grid tab gives Figure 4,
+  and also has RLSPO with the paper's σ₂² = d. For MDPs of low rank, see rlspo-low-rank.
 view:
   metric: regret
   goal: min
@@ -22,13 +23,17 @@ sizes:
       seeds: [0]
       episodes: 1000
   full:
-    cost: 960 runs. About two hours on one core.
+    cost: 1,260 runs. About three hours on one core.
     launch:
       agents:
         - algorithm: rlspo
-          grid: {transition_variance: [0.001, 0.01, 0.1, 1, 10], learning_rate: &rates [0.03, 0.1, 0.3]}
+          grid: {transition_variance: &decades [0.001, 0.01, 0.1, 1, 10], learning_rate: &rates [0.03, 0.1, 0.3]}
+        - algorithm: rlspo
+          label: rlspo with σ₂² = d
+          preset: paper
+          grid: {transition_variance: *decades, learning_rate: *rates}
         - algorithm: oppo
-          grid: {bonus_scale: [0.001, 0.01, 0.1, 1, 10], learning_rate: *rates}
+          grid: {bonus_scale: *decades, learning_rate: *rates}
         - {algorithm: oppo, label: oppo without bonus, preset: no_bonus, grid: {learning_rate: *rates}}
         - algorithm: pomd
           grid: {bonus_scale: [0.000003, 0.00003, 0.0003, 0.003, 0.03], learning_rate: *rates}
