@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from foray.errors import unknown
+from foray.records.secrets import blank_secrets
 
 T = TypeVar("T")
 
@@ -68,16 +69,20 @@ def _storable_params(params: dict[str, Any]) -> Any:
     plain = _plain(params)
     if len(json.dumps(plain)) > MAX_PARAMS_BYTES:
         raise ValueError(f"must take at most {MAX_PARAMS_BYTES:,} bytes as JSON")
-    return plain
+    return blank_secrets(plain)
 
 
+_NO_SECRETS = AfterValidator(lambda text: blank_secrets(text))
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH),
     AfterValidator(_one_line),
+    _NO_SECRETS,
 ]
 Phrase = Annotated[str, StringConstraints(max_length=1_000), AfterValidator(_storable)]
-Notes = Annotated[str, StringConstraints(max_length=MAX_NOTES_LENGTH), AfterValidator(_storable)]
+Notes = Annotated[
+    str, StringConstraints(max_length=MAX_NOTES_LENGTH), AfterValidator(_storable), _NO_SECRETS
+]
 Tags = Annotated[
     list[Name], Field(max_length=MAX_TAGS), AfterValidator(lambda tags: list(dict.fromkeys(tags)))
 ]

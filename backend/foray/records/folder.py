@@ -7,6 +7,7 @@ from pathlib import Path
 
 from foray.records.points import Arrays, Episode, Metric
 from foray.records.run import Note, RunInfo
+from foray.records.secrets import blank_secrets
 
 FORMAT_VERSION = 1
 EPISODE_COLUMNS = ("phase", "index", "step", "return", "length", "elapsed")
@@ -25,7 +26,8 @@ def restore_cell(text: str) -> str:
 
 def describe(info: RunInfo) -> str:
     """The text of run.json."""
-    return json.dumps({"format_version": FORMAT_VERSION, **info.model_dump(mode="json")}, indent=2)
+    values = blank_secrets(info.model_dump(mode="json"))
+    return json.dumps({"format_version": FORMAT_VERSION, **values}, indent=2)
 
 
 class FolderRecorder:

@@ -3,6 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
+from foray.records.secrets import blank_secrets
 from foray.runs.schemas import AttemptOut
 from foray.runs.service import get_run
 from foray.runs.tables import Attempt
@@ -36,4 +37,4 @@ def append_log(attempt: Attempt, text: str) -> None:
 
 def storable(text: str) -> str:
     """Postgres refuses NUL in text, and training may print anything."""
-    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
+    return str(blank_secrets(text.replace("\0", "\N{REPLACEMENT CHARACTER}")))

@@ -19,6 +19,7 @@ from foray.imports.sheets import Sheet, read_sheet
 from foray.imports.uploads import File, check_limit
 from foray.records import Episodes, Floats, Integers, Note, Phase, Points, RunRecord
 from foray.records.folder import EPISODE_COLUMNS, FORMAT_VERSION, METRIC_COLUMNS, restore_cell
+from foray.records.secrets import blank_secrets
 
 _ARTIFACT = re.compile(r"artifacts/(.+)/(\d{1,15})(\.[A-Za-z0-9]{1,20})?")
 
@@ -68,7 +69,7 @@ def _description(file: File, newest: int) -> dict[str, Any] | None:
 
 def read(folder: RunFolder, reading: Reading) -> Iterator[Found]:
     given, description = reading.overrides, folder.description
-    info = checked_info(folder.values, description)
+    info = checked_info(blank_secrets(folder.values), description)
     changes = given.model_dump(include={"environment", "algorithm", "seed"}, exclude_none=True)
     changes["label"] = relabel(info.label, given)
     changes = {name: value for name, value in changes.items() if value != getattr(info, name)}
