@@ -21,10 +21,14 @@ if ((${#missing[@]})); then
   fi
 fi
 
-if ! docker compose version &>/dev/null && [[ ! -x .venv/tools/bin/docker-compose ]]; then
+# Debian has neither of these.
+PATH=$PATH:$PWD/.venv/tools/bin
+if ! command -v actionlint >/dev/null ||
+  ! { docker compose version || .venv/tools/bin/docker-compose version; } &>/dev/null; then
   if command -v micromamba >/dev/null; then
-    micromamba create --quiet --yes --prefix "$PWD/.venv/tools" --channel conda-forge docker-compose
+    micromamba create --quiet --yes --prefix "$PWD/.venv/tools" --channel conda-forge \
+      actionlint docker-compose
   else
-    echo "The compose tests will be skipped. To run them, install Docker Compose."
+    echo "Some tests will be skipped. To run them, install actionlint and Docker Compose."
   fi
 fi

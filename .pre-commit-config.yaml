@@ -1,0 +1,26 @@
+# The checks of `make lint`, with the pinned tools that it installs into .venv.
+repos:
+  - repo: local
+    hooks:
+      - id: ruff-check
+        name: ruff check
+        entry: .venv/bin/ruff check --fix --force-exclude
+        language: system
+        types: [python]
+      - id: ruff-format
+        name: ruff format
+        entry: .venv/bin/ruff format --force-exclude
+        language: system
+        types: [python]
+      - id: lint-imports
+        name: import-linter
+        entry: .venv/bin/lint-imports
+        language: system
+        files: ^(backend|worker|frontend)/.*\.py$
+        pass_filenames: false
+      - id: mypy
+        name: mypy
+        entry: .venv/bin/mypy
+        language: system
+        files: ^(backend|worker|frontend)/.*\.py$
+        pass_filenames: false
