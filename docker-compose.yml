@@ -18,6 +18,7 @@ x-foray: &foray
     # Each of these is passed on only where it is set.
     FORAY_LEASE_SECONDS:
     FORAY_CHECKPOINT_SECONDS:
+    FORAY_REPLAY_ALLOWANCE_GB:
     FORAY_STALL_SECONDS:
     FORAY_MAX_CRASHES:
     FORAY_RUNS_PER_GPU:
@@ -39,7 +40,7 @@ x-worker: &worker
   # A worker that is told to stop first writes a checkpoint.
   stop_grace_period: 60s
   healthcheck:
-    test: [CMD, python, -c, "from foray import queue, settings; queue.check_broker(settings.Settings())"]
+    test: [CMD, python, -c, "from foray import settings; from foray.infra import broker; broker.check_broker(settings.Settings())"]
     interval: 60s
 
 services:

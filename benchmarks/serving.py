@@ -16,6 +16,8 @@ import httpx
 import psutil
 import psycopg
 
+from foray.access.local_servers import find_local_server
+from foray.access.owner import Owner
 from tests.support.servers import Postgres, accepts, free_port, wait_for
 
 
@@ -98,6 +100,8 @@ def serve(
 def foray(database_url: str) -> Iterator[Server]:
     command = [sys.executable, "-m", "foray.cli", "serve", "--workers", "0"]
     with serve(command, {"FORAY_DATABASE_URL": database_url}, database_url, "/api/v1") as server:
+        local = wait_for(lambda: find_local_server(str(server.http.base_url)), 600, "its token")
+        server.http.headers["Authorization"] = f"Bearer {Owner(local.data_dir).token()}"
         yield server
 
 

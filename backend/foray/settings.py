@@ -3,11 +3,19 @@
 import re
 from pathlib import Path
 from typing import Literal, Self
+from urllib.parse import quote
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from foray.validation import invalid_input
+
+DEFAULT_DATA_DIR = Path("~/.foray")
+
+
+def sqlite_url(path: Path) -> str:
+    """SQLAlchemy gives `%` and `?` a meaning in a URL, and kombu `;`."""
+    return "sqlite:///" + re.sub("[%?;]", lambda found: quote(found[0]), str(path))
 
 
 class Settings(BaseSettings):
@@ -16,7 +24,8 @@ class Settings(BaseSettings):
     )
 
     data_dir: Path = Field(
-        Path("~/.foray"), description="The folder for whatever the three URLs leave unset."
+        DEFAULT_DATA_DIR,
+        description="The folder for the owner's token, and whatever the three URLs leave unset.",
     )
     database_url: str = Field(
         "", description="`postgresql://…` or `sqlite:///…`. Unset, a file in the data folder."
@@ -31,6 +40,9 @@ class Settings(BaseSettings):
         60, gt=0, description="How long a worker may be silent before its run is queued again."
     )
     checkpoint_seconds: float = Field(600, gt=0, description="The time between checkpoints.")
+    replay_allowance_gb: float = Field(
+        20, ge=0, description="The disk space for succeeded runs' replays. The oldest go first."
+    )
     stall_seconds: float = Field(
         1_800, gt=0, description="How long training may make no progress before it is killed."
     )
@@ -45,7 +57,7 @@ class Settings(BaseSettings):
         description="What all runs on this machine may reserve. Unset, 90% of its memory.",
     )
     require_tokens: bool = Field(
-        False, description="Ask for tokens on loopback too, as behind a reverse proxy."
+        True, description="`false` lets in every user of this machine, on loopback only."
     )
     public_url: str = Field(
         "", description="The address that people open, where a proxy or container changes it."
@@ -65,8 +77,8 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _default_to_data_dir(self) -> Self:
         self.data_dir = self.data_dir.expanduser().resolve()
-        self.database_url = self.database_url or f"sqlite:///{self.data_dir / 'foray.db'}"
-        self.broker_url = self.broker_url or f"sqla+sqlite:///{self.data_dir / 'broker.db'}"
+        self.database_url = self.database_url or sqlite_url(self.data_dir / "foray.db")
+        self.broker_url = self.broker_url or f"sqla+{sqlite_url(self.data_dir / 'broker.db')}"
         self.artifact_url = self.artifact_url or str(self.data_dir / "artifacts")
         return self
 

@@ -72,6 +72,7 @@ def test_the_services_own_commands_finish_a_run(compose, settings, postgres, red
         connection.execute(f"CREATE DATABASE {database}")
 
     cluster = Cluster(settings)
+    del cluster.api.headers["Authorization"]
     # Only what a container's network and volume give is replaced.
     local = {
         "postgres:5432": f"127.0.0.1:{postgres.port}",
@@ -87,8 +88,7 @@ def test_the_services_own_commands_finish_a_run(compose, settings, postgres, red
 
     def environment(name):
         env = {key: localised(value or "") for key, value in services[name]["environment"].items()}
-        # The container listens on every address, and so needs tokens. A test keeps to loopback.
-        return env | {"FORAY_REQUIRE_TOKENS": "true"}
+        return {"FORAY_REQUIRE_TOKENS": ""} | env
 
     def start(name):
         program, *arguments = map(localised, services[name]["command"])
@@ -100,7 +100,7 @@ def test_the_services_own_commands_finish_a_run(compose, settings, postgres, red
             assert start("migrate").wait(120) == 0, cluster.log
             start("server")
             start("worker")
-            link = wait_for(lambda: re.search(r"http\S+/sign-in\?token=\S+", cluster.log))[0]
+            link = wait_for(lambda: re.search(r"http\S+/sign-in\?code=\S+", cluster.log))[0]
             assert urlsplit(link).port == cluster.port
             wait_for(lambda: accepts(cluster.port))
             for name in ("server", "worker"):
@@ -111,10 +111,10 @@ def test_the_services_own_commands_finish_a_run(compose, settings, postgres, red
             assert cluster.api.get(link).status_code == 303
             [run_id] = cluster.launch(["rlspo"], ["RiverSwim"], episodes=50)
             run = cluster.wait_ended(run_id)
-            assert (run["status"], run["created_by"]) == ("succeeded", "admin")
+            assert (run["status"], run["created_by"]) == ("succeeded", "owner")
 
             lines = [json.loads(line) for line in cluster.log.splitlines() if line.startswith("{")]
-            assert any("/sign-in?token=foray_…" in line["message"] for line in lines)
+            assert any("/sign-in?code=foray_…" in line["message"] for line in lines)
             assert cluster.log.count(urlsplit(link).query) == 1
 
             redis_server.stop()

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.cluster import kill_tree
 from tests.support.data import ROOT
-from tests.support.servers import accepts, free_port, wait_for
+from tests.support.servers import free_port, wait_for
 
 
 def pip(*arguments):
@@ -44,11 +44,15 @@ def test_the_demo_runs_when_installed_from(source, tmp_path):
             f"--port={port}",
         ],
         cwd=tmp_path,
-        env=os.environ | {"FORAY_DATA_DIR": str(tmp_path / "data")},
+        env=os.environ | {"FORAY_DATA_DIR": str(tmp_path / "data"), "FORAY_REQUIRE_TOKENS": ""},
+        stdout=subprocess.PIPE,
+        text=True,
     )
     try:
-        wait_for(lambda: accepts(port) or server.poll() is not None)
+        link = next(line.strip() for line in server.stdout if "/sign-in?" in line)
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as client:
+            assert client.get("/api/v1/runs").status_code == 401
+            client.get(link)
             wait_for(lambda: client.get("/api/v1/curves").json()["items"], what="the first curve")
             assert client.get("/api/v1/experiments/1").json()["run_count"] == 21
             for path in ("/experiments/1", "/launch", "/static/plots.js", "/docs"):

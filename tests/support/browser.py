@@ -10,6 +10,8 @@ import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
+from foray.access.local_servers import find_local_server
+from foray.access.owner import Owner
 from foray.cli.application import create_app
 from tests.support.servers import require, wait_for
 
@@ -68,6 +70,8 @@ def opened(browser, url, **options):
     options = {"viewport": {"width": 1360, "height": 900}, "reduced_motion": "reduce", **options}
     context = browser.new_context(base_url=url, **options)
     context.set_default_timeout(PATIENCE_MS)
+    if server := find_local_server(url):
+        context.request.get(Owner(server.data_dir).sign_in_link(url), max_redirects=0)
     page, faults = context.new_page(), []
 
     def heard(message):

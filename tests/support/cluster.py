@@ -10,6 +10,7 @@ import httpx
 import psutil
 import pytest
 
+from foray.access.owner import Owner
 from tests.support.servers import free_port, wait_for
 
 ENDED = ("succeeded", "failed", "cancelled")
@@ -23,10 +24,15 @@ class Cluster:
         self.env = env or {}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.api = httpx.Client(base_url=f"{self.url}/api/v1", timeout=60, trust_env=False)
+        self.token = Owner(settings.data_dir).token()
+        self.api = httpx.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {self.token}"},
+            timeout=60,
+            trust_env=False,
+        )
         self.server = None
         self.processes = []
-        settings.data_dir.mkdir(parents=True, exist_ok=True)
         self._log = settings.data_dir / "cluster.log"
 
     def __enter__(self):
@@ -120,6 +126,6 @@ def descendants(process):
 @pytest.fixture
 def cluster(settings):
     """Nothing runs until `cluster.serve()`. The log is shown if the test fails."""
-    with Cluster(settings) as cluster:
+    with Cluster(settings.model_copy(update={"require_tokens": True})) as cluster:
         yield cluster
         print(cluster.log)

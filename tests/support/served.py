@@ -13,6 +13,7 @@ TINY = {"agents": ["random"], "environments": ["RiverSwim"], "episodes": 20}
 
 @contextmanager
 def serving(folder, workers=0, **settings):
+    settings = {"require_tokens": True, **settings}
     with Cluster(Settings(data_dir=folder / "data", **settings)) as cluster:
         yield cluster.serve(workers=workers)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from urllib.parse import urlencode, urlsplit
 
+import httpx
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy.exc import OperationalError
@@ -12,13 +13,11 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from foray.access.policy import is_loopback, needs_tokens
-from foray.access.service import find_token
-from foray.access.tables import Token
+from foray.access.service import find_holder
 from foray.errors import ForayError, Forbidden, Unauthorized
 from foray.http.error_responses import database_down, error_response
 from foray.infra.resources import Resources
 
-COOKIE = "foray_token"
 SIGN_IN = "/sign-in"
 _OPEN_PATHS = ("/healthz", SIGN_IN, "/sign-out")
 _READS = ("GET", "HEAD")
@@ -39,7 +38,7 @@ class Guard:
         """`harmless_posts` are paths that change nothing, and so take a read-only token."""
         self._app = app
         self._harmless_posts = harmless_posts
-        self._db = resources.db
+        self._resources = resources
         self._needs_tokens = needs_tokens(resources.settings, host)
         self._public = urlsplit(resources.settings.public_url).netloc.lower()
 
@@ -71,9 +70,8 @@ class Guard:
 
     def _check_site(self, request: Request) -> None:
         host = request.headers.get("host", "").lower()
-        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         # A site can point its own name at 127.0.0.1, and then read the answers as its own.
-        if not self._needs_tokens and not is_loopback(name):
+        if not self._needs_tokens and not is_loopback(_address(request).host):
             raise Forbidden(
                 f"this server has no login, so it answers only to localhost, not to {host!r}. "
                 "Behind a proxy, set FORAY_PUBLIC_URL"
@@ -93,21 +91,31 @@ class Guard:
         if path in _OPEN_PATHS or path.startswith("/static/"):
             return
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        secret = given if scheme.lower() == "bearer" else request.cookies.get(COOKIE)
+        secret = given if scheme.lower() == "bearer" else request.cookies.get(cookie_name(request))
         if not secret:
             raise Unauthorized(
-                "this server needs a token. Set FORAY_TOKEN, or send Authorization: Bearer TOKEN"
+                "this server needs a token. Set FORAY_TOKEN, or send Authorization: Bearer TOKEN. "
+                "Whoever runs the server gets theirs from `foray token show`"
             )
-        token = await run_in_threadpool(self._find, secret)
+        token = await run_in_threadpool(find_holder, self._resources, secret)
         if token is None:
             raise Unauthorized("this token is unknown or revoked")
         request.state.caller, request.state.read_only = token.name, token.read_only
         if token.read_only and request.method not in _READS and path not in self._harmless_posts:
             raise Forbidden(f"the token {token.name!r} is read-only")
 
-    def _find(self, secret: str) -> Token | None:
-        with self._db.read() as session:
-            return find_token(session, secret)
+
+def cookie_name(request: Request) -> str:
+    """A host's ports share their cookies, and two servers must not sign each other out."""
+    port = _address(request).port
+    return f"foray_token_{port}" if port else "foray_token"
+
+
+def _address(request: Request) -> httpx.URL:
+    try:
+        return httpx.URL(f"//{request.headers.get('host', '')}")
+    except httpx.InvalidURL:
+        raise Forbidden("the request's Host header is no address") from None
 
 
 def _ask_for_token(request: Request, error: Unauthorized) -> Response:

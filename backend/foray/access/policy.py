@@ -14,6 +14,6 @@ def is_loopback(host: str | None) -> bool:
 
 
 def needs_tokens(settings: Settings, host: str) -> bool:
-    """Yes, unless only this machine can reach a server that listens on `host`."""
+    """Yes, unless they are turned off and only this machine can reach a server on `host`."""
     proxied = bool(settings.public_url) and not is_loopback(urlsplit(settings.public_url).hostname)
     return settings.require_tokens or proxied or not is_loopback(host)

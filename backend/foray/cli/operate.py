@@ -10,7 +10,7 @@ commands = typer.Typer()
 
 @commands.command()
 def serve(
-    host: Annotated[str, typer.Option(help="Any address but loopback needs tokens.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")] = 8000,
     workers: Annotated[
         int | None,
@@ -64,10 +64,10 @@ def worker(
 @commands.command()
 def migrate() -> None:
     """Bring the database to this version's schema."""
-    from foray.infra.db import Database
     from foray.infra.migrate import migrate
+    from foray.infra.resources import Resources
     from foray.settings import load_settings
 
-    with closing(Database(load_settings().database_url)) as db:
+    with closing(Resources(load_settings()).db) as db:
         migrate(db)
     typer.echo("The database is up to date.")

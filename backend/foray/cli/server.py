@@ -5,12 +5,14 @@ import gc
 import logging
 import socket
 import threading
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import typer
 import uvicorn
 
-from foray.access.first_token import sign_in_link
+from foray.access.local_servers import register
+from foray.access.owner import LINK_TERMS, Owner
+from foray.access.policy import needs_tokens
 from foray.cli.application import create_app
 from foray.cli.local_workers import LocalWorkers
 from foray.cli.signals import stop_requests
@@ -21,7 +23,7 @@ from foray.infra.logs import configure_logging
 from foray.infra.migrate import migrate
 from foray.infra.resources import Resources
 from foray.server.dispatcher import Dispatcher
-from foray.settings import load_settings
+from foray.settings import Settings, load_settings
 
 logger = logging.getLogger(__name__)
 
@@ -29,8 +31,16 @@ logger = logging.getLogger(__name__)
 def run_server(host: str, port: int, workers: int | None, demo: bool) -> None:
     settings = load_settings()
     configure_logging(settings)
-    with stop_requests() as stop, closing(_listen(host, port)) as listener:
+    with (
+        stop_requests() as stop,
+        closing(_listen(host, port)) as listener,
+        ExitStack() as registration,
+    ):
         resources = Resources(settings)
+        address, port = listener.getsockname()[:2]
+        url = settings.public_url or _local_url(host, port)
+        Owner(settings.data_dir).token()
+        registration.enter_context(register(address, port, settings.data_dir, url))
         migrate(resources.db)
         try:
             # Before any worker starts: two that make the embedded broker's tables would race.
@@ -45,10 +55,12 @@ def run_server(host: str, port: int, workers: int | None, demo: bool) -> None:
         web = threading.Thread(target=server.run, args=([listener],), daemon=True)
         with Dispatcher(resources), closing(LocalWorkers(resources, workers)) as local:
             web.start()
-            _announce(resources, host, listener.getsockname()[1])
+            _announce(settings, host, url)
             while web.is_alive() and not stop.wait(0.5):
                 local.restart_dead()
             logger.info("Stopping. Runs in training go back to the queue, with a checkpoint")
+            # First, because the port is free for anyone once the web server has stopped.
+            registration.close()
             server.should_exit = True
         web.join(5)
         resources.db.close()
@@ -86,13 +98,20 @@ def _web_server(resources: Resources, host: str) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def _announce(resources: Resources, host: str, port: int) -> None:
+def _local_url(host: str, port: int) -> str:
     shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    local = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
-    url = resources.settings.public_url or local
-    if resources.settings.log_format == "json":
+    return f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
+
+
+def _announce(settings: Settings, host: str, url: str) -> None:
+    if settings.log_format == "json":
         logger.info("Foray is running at %s", url)
     else:
-        typer.echo(f"\n  Foray is running at {typer.style(url, bold=True)}  (Ctrl-C stops it)\n")
-    if link := sign_in_link(resources, host, url):
-        typer.echo(f"  Sign in with this link, which is shown only once:\n  {link}\n")
+        typer.echo(f"\n  Foray is running at {url}  (Ctrl-C stops it)\n")
+    if not needs_tokens(settings, host):
+        return
+    if not settings.require_tokens:
+        logger.warning("FORAY_REQUIRE_TOKENS=false is ignored: other machines can reach this one")
+    link = typer.style(Owner(settings.data_dir).sign_in_link(url), bold=True)
+    typer.echo(f"  Open this link to sign in:\n\n    {link}\n")
+    typer.echo(f"  {LINK_TERMS} `foray token link` prints another.\n")

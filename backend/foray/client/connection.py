@@ -2,15 +2,17 @@
 
 import json
 import os
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import httpx
 from pydantic_core import to_jsonable_python
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_chain, wait_fixed
 
+from foray.access.local_servers import find_local_server
+from foray.access.owner import Owner
 from foray.errors import ForayError, InvalidInput, Problem, Unavailable
 from foray.http.schemas import ErrorOut
 from foray.version import __version__
@@ -33,9 +35,30 @@ def plain(value: Any) -> Any:
     return to_jsonable_python(value, fallback=fallback, inf_nan_mode="constants")
 
 
+class _OwnServer(httpx.Auth):
+    """Sends the owner's token while this user's own server holds the URL's port, and only then."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._was_there = False
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        if server := find_local_server(self._url):
+            self._was_there = True
+            # "localhost" has two addresses, and someone else may listen on the other.
+            request.url = request.url.copy_with(host=server.address)
+            if token := Owner(server.data_dir).stored_token():
+                request.headers["Authorization"] = f"Bearer {token}"
+        elif self._was_there:
+            raise httpx.ConnectError("your server there has stopped")
+        response = yield request
+        if response.status_code == 401 and not server and find_local_server(self._url):
+            raise httpx.ConnectError("your server there is still starting")
+
+
 class Connection:
     def __init__(self, url: str | None, token: str | None, timeout: float) -> None:
-        self.url = _checked_url(url or os.environ.get("FORAY_URL") or DEFAULT_URL)
+        self.url = server_url(url)
         self.token = (os.environ.get("FORAY_TOKEN", "") if token is None else token).strip()
         if not (self.token.isascii() and self.token.isprintable()):
             raise InvalidInput("holds characters that no token has", field="FORAY_TOKEN")
@@ -45,6 +68,8 @@ class Connection:
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers=headers,
+            # A password in the URL is for a proxy, and httpx sends it only with no `auth`.
+            auth=None if self.token or httpx.URL(self.url).userinfo else _OwnServer(self.url),
             timeout=httpx.Timeout(timeout, connect=min(timeout, 5)),
             # A cluster's HTTP_PROXY cannot reach this machine's loopback.
             trust_env=httpx.URL(self.url).host not in ("127.0.0.1", "localhost", "::1"),
@@ -71,13 +96,15 @@ class Connection:
         self, method: str, path: str, body: Any = None, *, repeatable: bool = False, **options: Any
     ) -> Any:
         """The answer's JSON. A `repeatable` request is tried again if no answer comes."""
-        for pause in _PAUSES if repeatable else ():
-            try:
-                return self.send(method, path, body, **options)
-            except Unavailable as error:
-                if isinstance(error.__cause__, httpx.ReadTimeout):
-                    raise
-                time.sleep(pause)
+        retrying = Retrying(
+            retry=retry_if_exception(_may_pass),
+            stop=stop_after_attempt(len(_PAUSES) + 1 if repeatable else 1),
+            wait=wait_chain(*map(wait_fixed, _PAUSES)),
+            reraise=True,
+        )
+        return retrying(self._send_once, method, path, body, **options)
+
+    def _send_once(self, method: str, path: str, body: Any, **options: Any) -> Any:
         if body is not None:
             # The server reads the bare NaN that httpx refuses to write.
             options["content"] = json.dumps(body)
@@ -150,7 +177,14 @@ class Connection:
         )
 
 
-def _checked_url(text: str) -> str:
+def _may_pass(error: BaseException) -> bool:
+    """A server that took the request and timed out would only time out again."""
+    return isinstance(error, Unavailable) and not isinstance(error.__cause__, httpx.ReadTimeout)
+
+
+def server_url(given: str | None) -> str:
+    """The address that was given, or else FORAY_URL, or else the default."""
+    text = given or os.environ.get("FORAY_URL") or DEFAULT_URL
     text = text.strip().rstrip("/").removesuffix("/api/v1")
     text = text if "://" in text else f"http://{text}"
     try:

@@ -2,19 +2,25 @@
 
 import os
 import secrets
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, cast
 
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from foray.errors import InvalidInput
+from foray.infra.privacy import make_folder, make_private
+
+RUNS = "runs"
+"""The one folder that Foray keeps at the store's root."""
 
 
 def run_folder(run_id: int) -> str:
     """The folder that holds all of a run's files."""
-    return f"runs/{run_id}"
+    return f"{RUNS}/{run_id}"
 
 
 def new_artifact_path(run_id: int, suffix: str) -> str:
@@ -37,12 +43,27 @@ class ArtifactStore:
     """Whatever goes wrong with the store is an `OSError`."""
 
     def __init__(self, url: str) -> None:
-        try:
-            # Other machines write here too, so a remembered listing would be stale.
-            self._files, root = url_to_fs(url, use_listings_cache=False)
-        except (ImportError, ValueError) as error:
-            raise InvalidInput(str(error), field="FORAY_ARTIFACT_URL") from None
+        if Path(url).is_absolute():
+            # Not through `url_to_fs`, which reads "::" in a folder's name as a chain of URLs.
+            self._files, root = LocalFileSystem(), url
+        else:
+            try:
+                # Other machines write here too, so a remembered listing would be stale.
+                self._files, root = url_to_fs(url, use_listings_cache=False)
+            except (ImportError, ValueError) as error:
+                raise InvalidInput(str(error), field="FORAY_ARTIFACT_URL") from None
         self._root = root.rstrip("/")
+
+    def keep_private(self) -> None:
+        """Close a local store to other users, but not to a group that may write to it.
+
+        Such a group is how workers that run under several accounts share the store.
+        """
+        if isinstance(self._files, LocalFileSystem):
+            runs = Path(self._root, RUNS)
+            make_folder(runs.parent)
+            make_folder(runs)
+            make_private(runs, keep=stat.S_IRWXG if runs.stat().st_mode & stat.S_IWGRP else 0)
 
     @_as_os_errors()
     def write(self, path: str, content: bytes, *, durable: bool = False) -> None:
@@ -66,6 +87,12 @@ class ArtifactStore:
     def find(self, folder: str) -> list[str]:
         """Every file under `folder`."""
         return [name[len(self._root) + 1 :] for name in self._files.find(self._full(folder))]
+
+    @_as_os_errors()
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Every file under `folder`, with its bytes."""
+        found = self._files.find(self._full(folder), detail=True)
+        return {name[len(self._root) + 1 :]: info["size"] for name, info in found.items()}
 
     @_as_os_errors()
     def delete(self, path: str) -> None:

@@ -11,8 +11,10 @@ from typing import Any
 
 from celery import Celery
 from kombu.transport.sqlalchemy import Transport as EmbeddedTransport
+from sqlalchemy import make_url
 
 from foray.errors import InvalidInput, Unavailable
+from foray.infra.privacy import make_sqlite_file
 from foray.settings import Settings
 
 TRAIN = "foray.train"
@@ -30,7 +32,7 @@ def queue_of(worker_id: str) -> str:
 def create_celery(settings: Settings) -> Celery:
     options: dict[str, Any]
     if settings.broker_url.startswith(_EMBEDDED):
-        Path(settings.broker_url.removeprefix(_EMBEDDED)).parent.mkdir(parents=True, exist_ok=True)
+        make_sqlite_file(Path(make_url(settings.broker_url).database or ""))
         options = {"connect_args": {"timeout": _TIMEOUT_SECONDS}}
     elif settings.broker_url.startswith(("redis://", "rediss://")):
         options = {

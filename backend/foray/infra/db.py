@@ -29,7 +29,8 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import DeclarativeBase, Session
 
-from foray.errors import InvalidInput, Unavailable
+from foray.errors import InvalidInput
+from foray.infra.privacy import make_sqlite_file
 
 # SQLite numbers rows itself only for a key of exactly this type.
 Key = BigInteger().with_variant(Integer(), "sqlite")
@@ -152,10 +153,7 @@ def _connect(text: str, idle_seconds: float) -> Engine:
             "write it as postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH",
             field="FORAY_DATABASE_URL",
         )
-    try:
-        Path(url.database).parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Unavailable(f"cannot make the folder {error.filename}: {error.strerror}") from None
+    make_sqlite_file(Path(url.database))
     engine = create_engine(url, pool_size=10, max_overflow=-1, connect_args={"timeout": 60})
     event.listen(engine, "connect", _prepare_sqlite)
     event.listen(engine, "begin", _begin_sqlite)

@@ -1,6 +1,7 @@
 """What a server or worker process holds open."""
 
 from foray.infra.artifacts import ArtifactStore
+from foray.infra.data_folder import prepare_data_folder
 from foray.infra.db import Database
 from foray.settings import Settings
 
@@ -9,5 +10,7 @@ class Resources:
     def __init__(self, settings: Settings, idle_seconds: float = 300) -> None:
         """A worker lowers `idle_seconds`, so that if it freezes its locks go with its lease."""
         self.settings = settings
+        prepare_data_folder(settings)
         self.db = Database(settings.database_url, idle_seconds=idle_seconds)
         self.store = ArtifactStore(settings.artifact_url)
+        self.store.keep_private()

@@ -1,12 +1,13 @@
-"""Signing a browser in with a token, which it then keeps in a cookie."""
+"""Signing a browser in with a link or a token. It then keeps the token in a cookie."""
 
 import re
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 
-from foray.access.guard import COOKIE, SIGN_IN
-from foray.access.service import find_token
+from foray.access.guard import SIGN_IN, cookie_name
+from foray.access.owner import Owner
+from foray.access.service import find_holder
 from foray.http.dependencies import ResourcesDep
 from foray.infra.resources import Resources
 from foray_frontend.rendering import redirect, render
@@ -22,12 +23,17 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 def sign_in_page(
     request: Request,
     resources: ResourcesDep,
-    token: str = "",
+    code: str = "",
     wanted: Annotated[str, Query(alias="next")] = "/",
 ) -> Response:
-    if token:
-        return sign_in(request, resources, token, wanted)
-    return render(request, "sign_in.html", {"wanted": wanted, "problem": None})
+    owner = Owner(resources.settings.data_dir)
+    if code and owner.redeem(code):
+        return _admit(request, resources, owner.token(), wanted)
+    held = request.cookies.get(cookie_name(request))
+    if code and held and find_holder(resources, held):
+        return _admit(request, resources, held, wanted)
+    context = {"wanted": wanted, "problem": None, "spent": bool(code)}
+    return render(request, "sign_in.html", context, status=401 if code else 200)
 
 
 @router.post(SIGN_IN)
@@ -37,21 +43,23 @@ def sign_in(
     token: Annotated[str, Form()] = "",
     wanted: Annotated[str, Form(alias="next")] = "/",
 ) -> Response:
-    with resources.db.read() as session:
-        known = find_token(session, token) is not None
-    if not known:
-        context = {"wanted": wanted, "problem": "This token is unknown or revoked."}
-        return render(request, "sign_in.html", context, status=401)
-    response = redirect(request, wanted if _OWN_PATH.fullmatch(wanted) else "/")
-    secure = _over_https(request, resources)
-    response.set_cookie(COOKIE, token.strip(), _COOKIE_SECONDS, httponly=True, secure=secure)
-    return response
+    if find_holder(resources, token):
+        return _admit(request, resources, token.strip(), wanted)
+    context = {"wanted": wanted, "problem": "This token is unknown or revoked.", "spent": False}
+    return render(request, "sign_in.html", context, status=401)
 
 
 @router.post("/sign-out")
 def sign_out(request: Request) -> Response:
     response = redirect(request, SIGN_IN)
-    response.delete_cookie(COOKIE)
+    response.delete_cookie(cookie_name(request))
+    return response
+
+
+def _admit(request: Request, resources: Resources, token: str, wanted: str) -> Response:
+    response = redirect(request, wanted if _OWN_PATH.fullmatch(wanted) else "/")
+    secure = _over_https(request, resources)
+    response.set_cookie(cookie_name(request), token, _COOKIE_SECONDS, httponly=True, secure=secure)
     return response
 
 

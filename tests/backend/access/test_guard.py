@@ -1,11 +1,13 @@
+import os
 import re
+import time
 
 import pytest
 from fastapi.routing import iter_route_contexts
 from fastapi.testclient import TestClient
 from sqlalchemy import select
 
-from foray.access.first_token import sign_in_link
+from foray.access.owner import LINK_SECONDS, Owner
 from foray.access.policy import needs_tokens
 from foray.access.service import create_token, revoke_token
 from foray.cli.application import create_app
@@ -22,6 +24,11 @@ def public(resources):
     app = create_app(resources, host="0.0.0.0")
     with TestClient(app, base_url="http://lab.example", follow_redirects=False) as client:
         yield client
+
+
+@pytest.fixture
+def owner(settings):
+    return Owner(settings.data_dir)
 
 
 def token(db, name, read_only=False):
@@ -79,18 +86,50 @@ def test_a_run_records_who_launched_it_and_only_digests_are_stored(public, db):
     assert secret.removeprefix("foray_") not in str(contents(db))
 
 
-def test_the_first_link_is_given_once_and_signs_a_browser_in_until_revoked(public, resources):
-    assert sign_in_link(resources, "127.0.0.1", "http://127.0.0.1:8000") is None
-    link = sign_in_link(resources, "0.0.0.0", "http://127.0.0.1:8000")
-    assert sign_in_link(resources, "0.0.0.0", "http://127.0.0.1:8000") is None
+def test_a_link_signs_in_one_browser_until_the_token_is_reset(public, owner):
     page = public.get("/runs?q=x", headers={"accept": "text/html"})
     assert page.headers["location"] == "/sign-in?next=%2Fruns%3Fq%3Dx"
-    signed_in = public.get(link.removeprefix("http://127.0.0.1:8000"))
-    assert "httponly" in signed_in.headers["set-cookie"].lower()
-    assert public.get("/api/v1/runs").status_code == 200
-    with resources.db.write() as session:
-        revoke_token(session, "admin")
+    link, unused = owner.sign_in_link(""), owner.sign_in_link("")
+    code = link.partition("=")[2]
+    assert public.get("/api/v1/runs", headers=bearer(code)).status_code == 401
+
+    assert "httponly" in public.get(link).headers["set-cookie"].lower()
+    assert public.post("/api/v1/experiments", json=LAUNCH).status_code == 201
+    assert public.get("/api/v1/runs/1").json()["created_by"] == "owner"
+    assert public.get(link).headers["location"] == "/"
+    second = TestClient(public.app).get(link)
+    assert (second.status_code, "has been used" in second.text) == (401, True)
+
+    owner.reset()
     assert "revoked" in public.get("/api/v1/runs").json()["detail"]
+    assert public.get(unused).status_code == 401
+
+
+@only_sqlite
+def test_a_link_expires_and_a_token_is_no_link(public, owner, settings):
+    link = owner.sign_in_link("")
+    [file] = settings.data_dir.glob("access/code-*")
+    os.utime(file, (0, time.time() - LINK_SECONDS - 1))
+    for refused in (link, "/sign-in?code=../token", f"/sign-in?code={owner.token()}"):
+        assert public.get(refused).status_code == 401
+    assert "set-cookie" not in public.get(f"/sign-in?token={owner.token()}").headers
+
+
+def test_revoking_a_token_signs_its_browser_out(public, db):
+    public.post("/sign-in", data={"token": token(db, "laptop")})
+    assert public.get("/api/v1/runs").status_code == 200
+    with db.write() as session:
+        revoke_token(session, "laptop")
+    assert "revoked" in public.get("/api/v1/runs").json()["detail"]
+
+
+@only_sqlite
+def test_servers_on_two_ports_keep_their_own_cookies(public, owner):
+    for port in (8000, 8001):
+        public.get(owner.sign_in_link(f"http://lab.example:{port}"))
+    public.post("http://lab.example:8001/sign-out")
+    assert public.get("http://lab.example:8000/api/v1/runs").status_code == 200
+    assert public.get("http://lab.example:8001/api/v1/runs").status_code == 401
 
 
 @only_sqlite
@@ -117,6 +156,9 @@ def test_signing_in_leads_only_to_this_site(public, db):
     [
         {"Host": "rebound.example:8000"},
         {"Host": "127.0.0.1.rebound.example"},
+        {"Host": "[::1"},
+        {"Host": "127.0.0.1:port"},
+        {"Host": ""},
         {"Origin": "https://other.example"},
         {"Origin": "http://127.0.0.1:9999"},
         {"Origin": "null"},
@@ -124,7 +166,7 @@ def test_signing_in_leads_only_to_this_site(public, db):
         {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "iframe"},
     ],
 )
-def test_another_sites_page_can_neither_launch_nor_read_on_loopback(api, headers):
+def test_another_sites_page_can_neither_launch_nor_read_with_tokens_off(api, headers):
     assert api.post("/experiments", json=LAUNCH, headers=headers).status_code == 403
     read = api.get("/experiments", headers=headers)
     assert read.status_code == 403
@@ -141,11 +183,14 @@ def test_our_own_pages_and_followed_links_pass(api):
     assert api.get("/runs", headers=link).status_code == 200
 
 
-def test_tokens_are_needed_wherever_another_machine_could_reach_the_server():
-    assert not any(needs_tokens(Settings(), host) for host in ("127.0.0.1", "::1", "localhost"))
-    assert all(needs_tokens(Settings(), host) for host in ("0.0.0.0", "::", "", "lab.example"))
+def test_tokens_are_needed_unless_turned_off_on_loopback(monkeypatch):
+    monkeypatch.delenv("FORAY_REQUIRE_TOKENS")
+    loopback, others = ("127.0.0.1", "::1", "localhost"), ("0.0.0.0", "::", "", "lab.example")
+    assert all(needs_tokens(Settings(), host) for host in loopback + others)
+    monkeypatch.setenv("FORAY_REQUIRE_TOKENS", "false")
+    assert not any(needs_tokens(Settings(), host) for host in loopback)
+    assert all(needs_tokens(Settings(), host) for host in others)
     assert needs_tokens(Settings(public_url="https://lab.example"), "127.0.0.1")
-    assert needs_tokens(Settings(require_tokens=True), "127.0.0.1")
 
 
 @only_sqlite

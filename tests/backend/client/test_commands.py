@@ -119,10 +119,12 @@ def test_import_names_the_option_that_answers_a_question(foray, tmp_path):
 def test_server_that_is_down_or_wants_a_token_is_explained(foray, monkeypatch, tmp_path):
     monkeypatch.setenv("FORAY_URL", f"http://127.0.0.1:{free_port()}")
     assert "foray serve" in foray("runs", code=1).err
-    with serving(tmp_path, require_tokens=True) as guarded:
+    with serving(tmp_path) as guarded:
         monkeypatch.setenv("FORAY_URL", guarded.url)
         monkeypatch.setenv("FORAY_DATA_DIR", str(guarded.settings.data_dir))
-        assert "Set FORAY_TOKEN" in foray("runs", code=1).err
+        with monkeypatch.context() as as_another_user:
+            as_another_user.setenv("XDG_STATE_HOME", str(tmp_path / "another"))
+            assert "Set FORAY_TOKEN" in foray("runs", code=1).err
         monkeypatch.setenv("FORAY_TOKEN", "wrong")
         assert "Check FORAY_TOKEN" in foray("runs", code=1).err
         monkeypatch.setenv("FORAY_TOKEN", foray("token", "create", "me").out)
