@@ -34,6 +34,7 @@ def test_each_part_of_a_protocol_can_be_set_alone_and_all_are_concrete():
         "sticky_actions": 0.25,
         "max_noops": 7,
         "life_ends_bootstrap": False,
+        "fire_at_start": False,
         "max_episode_frames": 108_000,
     }
     assert resolve_task("Pong", resolved).params.model_dump() == resolved

@@ -3,8 +3,9 @@ import pytest
 from ale_py import ALEInterface, LoggerMode, roms
 
 from foray.catalog import registry
-from foray.catalog.environments.atari import ROMS
-from foray.catalog.resolve import resolve_task
+from foray.catalog.environments.atari import PROTOCOLS, ROMS
+from foray.catalog.resolve import load_task, resolve_task
+from foray.catalog.tasks import task_name
 from foray_worker.envs import open_streams
 from foray_worker.envs.atari import AtariStreams
 
@@ -48,6 +49,13 @@ def test_idle_pong_scores_its_floor():
     assert finished[0].return_ == streams.task.facts.floor == -21
 
 
+def test_haunted_house_charges_for_each_match_and_so_has_no_known_floor():
+    streams = opened("HauntedHouse", max_episode_frames=400)
+    *_, (_, (game,)) = play(streams)
+    assert game.return_ < 0
+    assert streams.task.facts.floor is None
+
+
 @pytest.mark.parametrize(("protocol", "terminals"), [("default", 3), ("dopamine", 1)])
 def test_return_is_the_raw_score_of_a_whole_game(protocol, terminals):
     steps = list(play(opened("SpaceInvaders", protocol=protocol)))
@@ -78,6 +86,77 @@ def test_frame_cap_cuts_a_game_off_without_making_it_terminal(protocol, steps):
     *_, (last, (game,)) = play(streams)
     assert game.length == streams.task.facts.max_episode_steps == steps
     assert not last.terminated[0]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "frames", "steps"),
+    [
+        ("default", 108_000, 27_000),
+        ("dopamine", 108_000, 27_000),
+        ("bdqn_released", 400_000, 30_770),
+    ],
+)
+def test_each_protocol_has_the_cap_of_the_code_that_it_follows(protocol, frames, steps):
+    task = resolve_task("Atlantis", {"protocol": protocol})
+    assert (task.params.max_episode_frames, task.facts.max_episode_steps) == (frames, steps)
+
+
+def starts(task, count):
+    """The frames that have passed when the agent first acts, in so many games."""
+    streams = open_streams(task, 0)
+    streams.reset(np.random.SeedSequence(0))
+    return {streams._emulators.reset()[1]["episode_frame_number"].item() for _ in range(count)}
+
+
+@pytest.mark.parametrize(
+    ("params", "frames"),
+    [
+        ({}, range(1, 30)),
+        ({"max_noops": 3, "fire_at_start": False}, [0, 1, 2]),
+        ({"protocol": "dopamine"}, [0]),
+        ({"protocol": "bdqn_released"}, [0]),
+    ],
+)
+def test_a_start_takes_fewer_frames_than_max_noops_with_fire_among_them(params, frames):
+    assert starts(resolve_task("Pong", params), 4 * len(frames)) == set(frames)
+
+
+def serves_by_itself(task):
+    """Breakout's ball waits for FIRE, so an idle player loses a life only if it was pressed."""
+    streams = open_streams(task, 0)
+    streams.reset(np.random.SeedSequence(0))
+    for _ in range(200 // task.facts.frames_per_step):
+        streams.send(np.zeros(1, np.int64))
+        streams.receive()
+    return streams._emulators.step(np.zeros(1, np.int64))[-1]["lives"].item() < 5
+
+
+@pytest.mark.parametrize(
+    ("protocol", "pressed"), [("default", True), ("dopamine", False), ("bdqn_released", False)]
+)
+def test_only_the_default_protocol_presses_fire_at_the_start(protocol, pressed):
+    assert serves_by_itself(resolve_task("Breakout", {"protocol": protocol})) == pressed
+
+
+def test_a_run_stored_before_fire_was_a_choice_keeps_its_rules():
+    stored = {
+        "protocol": "bdqn_released",
+        "frames_per_step": 13,
+        "sticky_actions": 0.0,
+        "max_noops": 0,
+        "life_ends_bootstrap": False,
+        "max_episode_frames": 108_000,
+    }
+    task = load_task("Breakout", stored)
+    assert task.params.model_dump() == {**stored, "fire_at_start": True}
+    assert serves_by_itself(task)
+    assert task_name("Breakout", stored) == task_name("Breakout", dict(task.params)) == "Breakout"
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_run_stored_today_loads_as_it_was_launched(protocol):
+    launched = resolve_task("Pong", {"protocol": protocol}).params
+    assert load_task("Pong", launched.model_dump()).params == launched
 
 
 def test_cap_can_be_lifted():

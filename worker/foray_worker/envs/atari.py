@@ -36,6 +36,7 @@ class AtariStreams(Streams):
             frameskip=rules.frames_per_step,
             repeat_action_probability=rules.sticky_actions,
             noop_max=rules.max_noops,
+            use_fire_reset=rules.fire_at_start,
             max_num_frames_per_episode=rules.max_episode_frames or _NO_FRAME_CAP,
             autoreset_mode=AutoresetMode.SAME_STEP,
             # With these on, ALE would hide the raw score and restart the game at each lost life.

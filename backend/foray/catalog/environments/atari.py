@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
-from foray.catalog.entries import EnvironmentEntry, Facts, Params
+from foray.catalog.entries import STORED, EnvironmentEntry, Facts, Params
 from foray.catalog.environments.atari_games import ACTION_NAMES, FLOORS, PAPER_ROMS, UNKNOWN_FLOORS
 from foray.records import Budget
 
@@ -20,14 +20,39 @@ class Rules(NamedTuple):
     sticky_actions: float
     max_noops: int
     life_ends_bootstrap: bool
-    max_episode_frames: int = 108_000
+    fire_at_start: bool
+    max_episode_frames: int
 
 
 PROTOCOLS = {
-    "default": Rules(4, sticky_actions=0.0, max_noops=30, life_ends_bootstrap=True),
-    "dopamine": Rules(4, sticky_actions=0.25, max_noops=0, life_ends_bootstrap=False),
-    "bdqn_released": Rules(13, sticky_actions=0.0, max_noops=0, life_ends_bootstrap=False),
+    "default": Rules(
+        frames_per_step=4,
+        sticky_actions=0.0,
+        max_noops=30,
+        life_ends_bootstrap=True,
+        fire_at_start=True,
+        max_episode_frames=108_000,
+    ),
+    "dopamine": Rules(
+        frames_per_step=4,
+        sticky_actions=0.25,
+        max_noops=0,
+        life_ends_bootstrap=False,
+        fire_at_start=False,
+        max_episode_frames=108_000,
+    ),
+    "bdqn_released": Rules(
+        frames_per_step=13,
+        sticky_actions=0.0,
+        max_noops=0,
+        life_ends_bootstrap=False,
+        fire_at_start=False,
+        max_episode_frames=400_000,
+    ),
 }
+
+_FORMER_RULES = {"fire_at_start": True, "max_episode_frames": 108_000}
+"""What every protocol once did, and so what a stored run that does not say was played by."""
 
 
 class AtariParams(Params):
@@ -35,9 +60,9 @@ class AtariParams(Params):
 
     protocol: Literal["default", "dopamine", "bdqn_released"] = Field(
         "default",
-        description="Sets each part below that is left empty. default: 4 frames a step, up to 30 "
-        "no-ops, a lost life ends the bootstrap. dopamine: 4 frames, sticky actions. "
-        "bdqn_released: 13 frames, as in the BDQN authors' code.",
+        description="Sets each part below that is left empty. default: 4 frames a step, FIRE and "
+        "no-ops at the start, a lost life ends the bootstrap. dopamine: 4 frames, sticky actions. "
+        "bdqn_released: 13 frames and a cap of 400,000, as in the BDQN authors' code.",
     )
     frames_per_step: int | None = Field(
         None, ge=1, le=60, description="Frames for which each action is held."
@@ -46,10 +71,17 @@ class AtariParams(Params):
         None, ge=0, lt=1, description="The chance that a frame repeats the previous action."
     )
     max_noops: int | None = Field(
-        None, ge=0, le=1_000, description="The most idle frames at the start of a game."
+        None,
+        ge=0,
+        le=1_000,
+        description="A game starts with a random number of idle frames below this: 30 gives 0 "
+        "to 29. The frame of fire_at_start counts as one of them.",
     )
     life_ends_bootstrap: bool | None = Field(
         None, description="Whether learning takes a lost life as terminal. The game goes on."
+    )
+    fire_at_start: bool | None = Field(
+        None, description="Whether FIRE is pressed on a game's first frame, if the game has it."
     )
     max_episode_frames: int | None = Field(
         None,
@@ -60,11 +92,13 @@ class AtariParams(Params):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_from_protocol(cls, values: Any) -> Any:
+    def _fill_from_protocol(cls, values: Any, info: ValidationInfo) -> Any:
         if not isinstance(values, dict):
             return values
-        rules = PROTOCOLS.get(str(values.get("protocol")), PROTOCOLS["default"])
-        missing = {k: value for k, value in rules._asdict().items() if values.get(k) is None}
+        rules = PROTOCOLS.get(str(values.get("protocol")), PROTOCOLS["default"])._asdict()
+        if info.context == STORED:
+            rules |= _FORMER_RULES
+        missing = {part: value for part, value in rules.items() if values.get(part) is None}
         return {**values, **missing}
 
     @property

@@ -65,9 +65,9 @@ FLOORS = {
 
 UNKNOWN_FLOORS = {
     "adventure", "backgammon", "blackjack", "casino", "entombed", "et", "hangman",
-    "human_cannonball", "ice_hockey", "journey_escape", "miniature_golf", "othello", "pitfall",
-    "pitfall2", "private_eye", "skiing", "space_war", "tic_tac_toe_3d", "video_checkers",
-    "video_chess", "video_cube",
+    "haunted_house", "human_cannonball", "ice_hockey", "journey_escape", "miniature_golf",
+    "othello", "pitfall", "pitfall2", "private_eye", "skiing", "space_war", "tic_tac_toe_3d",
+    "video_checkers", "video_chess", "video_cube",
 }  # fmt: skip
 """Games whose score may fall below zero, with no simple lowest value."""
 
