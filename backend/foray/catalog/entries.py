@@ -25,6 +25,9 @@ class AgentParams(Params):
         0, ge=0, description="Training steps between evaluations with exploration off. 0 is never."
     )
     eval_episodes: int = Field(5, ge=1, le=1_000, description="Episodes in each evaluation.")
+    eval_epsilon: float = Field(
+        0.0, ge=0, le=1, description="The chance of a uniform action at each step of an evaluation."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ from time import perf_counter
 
 import numpy as np
 
+from foray.records import Integers
 from foray_worker.agents.base import Agent
 from foray_worker.envs.streams import Finished, Streams
 
@@ -13,12 +14,20 @@ _MAX_STEPS = 100_000
 
 
 class Evaluation:
-    """An episode's randomness follows from its index alone, so a snapshot needs only the count."""
+    """An episode's randomness follows from its index alone, so a snapshot needs only the count.
+
+    With chance `epsilon` a uniform action replaces the agent's.
+    """
 
     def __init__(
-        self, agent: Agent, open_streams: Callable[[], Streams], seed: np.random.SeedSequence
+        self,
+        agent: Agent,
+        open_streams: Callable[[], Streams],
+        seed: np.random.SeedSequence,
+        epsilon: float,
     ) -> None:
         self._agent = agent
+        self._epsilon = epsilon
         self._open_streams = open_streams
         self._seed = seed
         self._streams: Streams | None = None
@@ -31,12 +40,13 @@ class Evaluation:
             own = np.random.SeedSequence(
                 self._seed.entropy, spawn_key=(*self._seed.spawn_key, index)
             )
-            environment_seed, agent_seed = own.spawn(2)
+            environment_seed, agent_seed, epsilon_seed = own.spawn(3)
             streams.reset(environment_seed)
             self._rng = np.random.default_rng(agent_seed)
+            self._epsilon_rng = np.random.default_rng(epsilon_seed)
             self._index = index
         while True:
-            streams.send(self._agent.exploit(streams.observations, self._rng))
+            streams.send(self._act(streams))
             _, finished = streams.receive()
             if finished:
                 return finished[0]
@@ -45,6 +55,11 @@ class Evaluation:
                 return so_far
             if perf_counter() >= deadline:
                 return None
+
+    def _act(self, streams: Streams) -> Integers:
+        if self._epsilon_rng.random() < self._epsilon:
+            return self._epsilon_rng.integers(len(streams.task.facts.action_names), size=1)
+        return self._agent.exploit(streams.observations, self._rng)
 
     def close(self) -> None:
         if self._streams:

@@ -58,7 +58,10 @@ class Trainer:
         self._exact = Exact(model, self.agent, spec.budget, recorder) if model else None
         self._solving = Solving(recorder) if task.entry.family == "deep_sea" else None
         self._evaluation = Evaluation(
-            self.agent, lambda: open_streams(task, spec.seed), self._seed(_EVALUATION)
+            self.agent,
+            lambda: open_streams(task, spec.seed),
+            self._seed(_EVALUATION),
+            resolved.params.eval_epsilon,
         )
         self._streams = open_streams(task, spec.seed, count)
         self._streams.reset(self._seed(_ENVIRONMENT, self.step))
