@@ -40,13 +40,19 @@ class DeepParams(AgentParams):
         description="layer: LayerNorm before the features' ReLU. batch: BatchNorm after each "
         "convolution.",
     )
-    initial_weights: Literal["uniform", "normal"] = Field(
-        "uniform",
-        description="How the first layer starts. uniform: within ±1/√inputs, like the others. "
-        "normal: N(0, 1), which keeps one-hot states far apart.",
+    batch_norm_rate: float = Field(
+        0.1, gt=0, le=1, description="The weight of each batch in BatchNorm's running statistics."
     )
-    loss: Literal["huber", "squared"] = Field(
-        "huber", description="squared is half the squared error; huber grows linearly past 1."
+    initial_weights: Literal["uniform", "normal", "small_normal"] = Field(
+        "uniform",
+        description="uniform: every layer starts within ±1/√inputs. normal: the first starts at "
+        "N(0, 1), which keeps one-hot states far apart. small_normal: every layer starts at "
+        "N(0, 0.02²), with biases of 0.",
+    )
+    loss: Literal["huber", "squared", "mse"] = Field(
+        "huber",
+        description="squared is half the squared error, and mse is all of it. huber is squared "
+        "up to an error of 1, and linear past it.",
     )
     loss_reduction: Literal["sum", "mean", "mean_twice"] = Field(
         "sum",
@@ -82,7 +88,8 @@ class DeepParams(AgentParams):
         False, description="Keep frames compressed in memory. Slower, with the same results."
     )
     keep_replay: bool = Field(
-        False, description="Keep a large replay when the run succeeds, to train longer exactly."
+        False,
+        description="Keep the replay after the run succeeds, outside the allowance for replays.",
     )
     log_period: int = Field(
         10_000, ge=1, le=_MAX_STEPS, description="Steps between reports of the loss and features."
@@ -149,15 +156,23 @@ class BDQNParams(DeepParams):
         description="The head that gradient steps predict with. On images, mean keeps more "
         "features alive.",
     )
-    regression_target: Literal["double", "max"] = Field(
+    regression_target: Literal["double", "max", "online_max"] = Field(
         "double",
         description="The next action in a rebuild's targets. double: the draw's choice, as in "
-        "gradient steps. max: the best under the target network.",
+        "gradient steps. max: the best under the target network. online_max: the best under the "
+        "online network, as if the target had just been copied.",
     )
-    initial_head: Literal["prior", "random"] = Field(
+    batch_norm_next_states: bool = Field(
+        False,
+        description="Whether a gradient step normalises next states by their own batch's "
+        "statistics, and moves the running ones by them too.",
+    )
+    initial_head: Literal["prior", "random", "released_code"] = Field(
         "prior",
         description="prior: rebuilt when the warm-up ends. random: a mean from N(0, 0.01²) and "
-        "identity covariance, until posterior_period has passed.",
+        "identity covariance, until posterior_period has passed. released_code: like random, but "
+        "the period counts from the warm-up's end, sample_scale does not apply until then, and "
+        "the warm-up acts by a new draw at each step.",
     )
     sweeps: int = Field(
         1,

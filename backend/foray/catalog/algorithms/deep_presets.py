@@ -104,14 +104,17 @@ DDQN = {
         deep_sea={**_falling(0.05, 5_000), "initial_weights": "normal"},
     ),
     "dopamine": Preset(
-        description="Dopamine's Adam settings for Atari.",
+        description="The settings of Dopamine's Adam DQN, with double targets. It goes with the "
+        "Atari protocol dopamine.",
         values={
             **_ADAM,
             **_falling(0.01, 250_000),
+            "loss": "mse",
             "learning_rate": 6.25e-5,
             "optimizer_epsilon": 1.5e-4,
             "target_period": 8_000,
             "warmup_steps": 20_000,
+            "eval_epsilon": 0.001,
         },
     ),
 }
@@ -172,15 +175,18 @@ BDQN = {
     ),
     "released_code": Preset(
         description="What the authors' code does, which is not what the paper says. It goes with "
-        "the Atari protocol bdqn_released, in which a step is 13 frames.",
+        "the Atari protocol bdqn_released.",
         values={
             **_BDQN_OPTIMIZER,
             "sample_scale": 0.001,
             "sample_period": 1,
             "gradient_weights": "mean",
-            "regression_target": "max",
+            "regression_target": "online_max",
             "normalisation": "batch",
-            "initial_head": "random",
+            "batch_norm_rate": 0.9,
+            "batch_norm_next_states": True,
+            "initial_weights": "small_normal",
+            "initial_head": "released_code",
         },
     ),
     "deep_exploration": Preset(

@@ -9,37 +9,11 @@ from tests.support.deep import (
     ONE_HOT,
     VECTOR,
     Noise,
-    PlainNetwork,
     make_agent,
     play,
     relative_error,
 )
-
-VARIANCES = {"prior_variance": 2.0, "noise_variance": 0.5}
-
-
-class Regression:
-    """The paper's regression on all that an agent has played, in NumPy."""
-
-    def __init__(self, agent, played):
-        x, self.a, self.r, next_x, terminated, _ = map(np.concatenate, zip(*played, strict=True))
-        online, target = PlainNetwork(agent.online), PlainNetwork(agent.target)
-        with torch.no_grad():
-            self.phi, self.next_phi = online.features(x).numpy(), online.features(next_x).numpy()
-            self.target_phi = target.features(next_x).numpy()
-        self.discounts = 0.99 * ~terminated
-        self.precisions = [
-            self.phi[self.a == a].T @ self.phi[self.a == a] / 0.5 + np.eye(12) / 2 for a in range(3)
-        ]
-
-    def solve(self, following):
-        y = self.r + self.discounts * following
-        moments = [self.phi[self.a == a].T @ y[self.a == a] / 0.5 for a in range(3)]
-        return np.array(list(map(np.linalg.solve, self.precisions, moments)))
-
-
-def array(tensor):
-    return tensor.double().cpu().numpy().copy()
+from tests.support.deep_reference import VARIANCES, Regression, array, changes
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -84,20 +58,6 @@ def test_an_action_with_no_data_keeps_its_prior():
     assert [log.series(f"posterior/count/{a}") for a in range(3)] == [{24: 12}, {24: 12}, {24: 0}]
     assert log.series("posterior/trace/2")[24] == pytest.approx(24)
     assert log.series("posterior/deviation/2")[24] > log.series("posterior/deviation/0")[24]
-
-
-def changes(agent, steps, world=None):
-    """The steps at which each part of the agent changed."""
-    parts = {"mean": agent.mean, "draw": agent.draw, "acting": agent.acting}
-    parts["target"] = agent.target.weights
-    world, changed = world or Noise(VECTOR), {name: [] for name in [*parts, "episode"]}
-    for _ in range(steps):
-        before = {name: tensor.clone() for name, tensor in parts.items()}
-        (transitions,) = play(agent, 1, world)
-        for name, tensor in parts.items():
-            changed[name] += [agent.steps] * (not torch.equal(tensor, before[name]))
-        changed["episode"] += [agent.steps] * bool(transitions.ended[0] and agent.steps > 24)
-    return changed
 
 
 def test_each_part_changes_on_its_own_period():

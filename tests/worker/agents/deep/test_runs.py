@@ -126,7 +126,7 @@ def test_another_runs_weights_are_refused():
 @pytest.mark.parametrize("preset", ["paper", "released_code", "quick"])
 def test_bdqn_trains_on_real_pong_and_resumes(preset):
     params = {"warmup_steps": 16, "batch_size": 2, "features": 8, "log_period": 32}
-    spec = resolve_run("bdqn", "Pong", preset=preset, params={**params, "posterior_period": 32})
+    spec = resolve_run("bdqn", "Pong", preset=preset, params={**params, "posterior_period": 16})
     log = Log()
     train(until(spec, 64), log, stored(train(until(spec, 32), log).snapshot()))
     assert list(log.series("loss")) == [32, 64]
@@ -149,7 +149,7 @@ def test_a_posterior_that_cannot_be_solved_says_why():
         play(agent, 6)
 
 
-@pytest.mark.parametrize(("device", "cause"), [("cuda:99", "finds . CUDA"), ("tpu", "unknown")])
+@pytest.mark.parametrize(("device", "cause"), [("cuda:99", "finds . CUDA"), ("tpu", "expected")])
 def test_a_device_that_is_not_there_is_a_clear_error(device, cause):
     with pytest.raises(InvalidInput, match=cause):
         make_agent("ddqn", device=device)

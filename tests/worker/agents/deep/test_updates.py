@@ -1,7 +1,5 @@
 """Each agent's gradient step against its loss written out plainly and left to autograd."""
 
-import copy
-
 import numpy as np
 import pytest
 import torch
@@ -16,9 +14,9 @@ from tests.support.deep import (
     VECTOR,
     PlainNetwork,
     make_agent,
-    play,
     relative_error,
 )
+from tests.support.deep_reference import Step
 
 pytestmark = pytest.mark.parametrize("device", DEVICES)
 
@@ -26,41 +24,6 @@ pytestmark = pytest.mark.parametrize("device", DEVICES)
 @pytest.fixture(autouse=True)
 def full_precision_convolutions(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-
-
-class Step:
-    """The agent's next gradient step, with what it saw as plain values."""
-
-    def __init__(self, agent):
-        played = play(agent, 44)
-        self.agent = agent
-        self.online, self.target = PlainNetwork(agent.online), PlainNetwork(agent.target)
-        self.learner = copy.deepcopy(self.online).train()
-        self.rng = copy.deepcopy(agent.rng)
-        rows = self.rng.integers(len(played), size=agent.params.batch_size)
-        columns = (np.concatenate(column)[rows] for column in zip(*played, strict=True))
-        self.x, self.a, self.r, self.next_x, terminated, _ = map(torch.tensor, columns)
-        self.discounts = 0.99 * ~terminated
-        self.rows = torch.arange(len(rows))
-        agent.learn()
-
-    def double_q(self, choosing, valuing):
-        return (self.r + self.discounts * valuing[self.rows, choosing.argmax(1)]).detach()
-
-    def error(self, loss):
-        loss.backward()
-        found = self.agent.online.named(self.agent.online.gradient)
-        wanted = self.learner.gradients()
-        assert found.keys() == wanted.keys()
-        return relative_error(
-            *(torch.cat([each[name].flatten() for name in found]) for each in (found, wanted))
-        )
-
-    def ddqn_pair(self):
-        predictions = self.learner(self.x)[self.rows, self.a]
-        # The pass above has moved BatchNorm's running statistics, as it did in the agent.
-        choosing = copy.deepcopy(self.learner).eval()(self.next_x)
-        return predictions, self.double_q(choosing, self.target(self.next_x))
 
 
 @pytest.mark.parametrize("normalisation", ["none", "layer", "batch"])

@@ -42,10 +42,14 @@ class BDQN(DeepAgent[BDQNParams]):
         self.acting = torch.zeros((context.streams, *shape), device=device)
         identities = torch.eye(params.features, dtype=torch.float64, device=device)
         self.factor = identities.repeat(self.actions, 1, 1)
-        if params.initial_head == "random":
-            self.mean.copy_(torch.from_numpy(self.rng.normal(0, 0.01, shape)))
-        else:
+        if params.initial_head == "prior":
             self.factor /= sqrt(params.prior_variance)
+        else:
+            self.mean.copy_(torch.from_numpy(self.rng.normal(0, 0.01, shape)))
+        self._released_start = params.initial_head == "released_code"
+        if self._released_start and params.sample_scale:
+            # A draw's covariance, sample_scale·P⁻¹, is then the identity.
+            self.factor *= sqrt(params.sample_scale)
         self.policy_tensors |= {"posterior.mean": self.mean, "posterior.cholesky": self.factor}
         self.training_tensors |= {"draw": self.draw, "acting": self.acting}
 
@@ -57,6 +61,12 @@ class BDQN(DeepAgent[BDQNParams]):
         # The features of the latest observations. A CUDA graph writes them in place.
         self._acted_on = torch.empty(0)
         self._next_summary = self._next_spectrum = 0
+
+    def act(self, observations: Observations) -> Integers:
+        if self._released_start and self.steps < self.params.warmup_steps:
+            self.acting.copy_(self._sample(len(self.acting)))
+            return self._explore(observations)
+        return super().act(observations)
 
     def beliefs(self, observations: Observations, rng: np.random.Generator) -> Beliefs:
         features = self.online.features(self._inputs(observations)).double()
@@ -92,19 +102,22 @@ class BDQN(DeepAgent[BDQNParams]):
 
     def _backpropagate(self, batch: Batch, features: Tensor, *noise: Tensor) -> Tensor:
         values = linear(features, self._predicting)
-        return self._slopes(values, batch.actions, self._targets(batch)).mm(self._predicting)
+        targets = self._targets(batch, "double", training=self.params.batch_norm_next_states)
+        return self._slopes(values, batch.actions, targets).mm(self._predicting)
 
-    def _targets(self, batch: Batch, *, double: bool = True) -> Tensor:
+    def _targets(self, batch: Batch, rule: str, *, training: bool = False) -> Tensor:
+        """By a `rule` of `regression_target`."""
         following = self.online.inputs(batch.next_observations)
-        values = linear(self.target.features(following), self._valuing)
-        choosing = linear(self.online.features(following), self.draw) if double else values
+        network = self.online if rule == "online_max" else self.target
+        choosing = values = linear(network.features(following, training=training), self._valuing)
+        if rule == "double":
+            choosing = linear(self.online.features(following, training=training), self.draw)
         return double_q(batch, choosing, values)
 
     def _after_step(self, transitions: Transitions) -> None:
         params, first = self.params, self._warmup_ends()
         self._calibrate(transitions)
-        due = self._times_due(params.posterior_period) and self.steps >= self._learn_from
-        if due or (first and (params.initial_head == "prior" or params.sweeps > 1)):
+        if self._rebuild_due():
             self._rebuild()
         if params.sweeps > 1:
             return
@@ -119,6 +132,14 @@ class BDQN(DeepAgent[BDQNParams]):
             elif params.sample_each_episode:
                 for stream in transitions.ended.nonzero()[0].tolist():
                     self.acting[stream] = self._sample(1)[0]
+
+    def _rebuild_due(self) -> bool:
+        params = self.params
+        if self._warmup_ends() and (params.initial_head == "prior" or params.sweeps > 1):
+            return True
+        start = params.warmup_steps if self._released_start else 0
+        waited = self.steps >= max(self._learn_from, start + params.posterior_period)
+        return waited and self._times_due(params.posterior_period, start) > 0
 
     def _noise(self, count: int, rng: np.random.Generator) -> Tensor:
         """[actions, d, count] draws from N(0, sample_scale·P⁻¹)."""
@@ -156,7 +177,7 @@ class BDQN(DeepAgent[BDQNParams]):
                     posterior.Steps(features, following, batch.rewards, batch.discounts, weights)
                 )
             else:
-                targets = self._targets(batch, double=params.regression_target == "double")
+                targets = self._targets(batch, params.regression_target)
                 moments[action].addmm_(weighted, targets.double())
         self._factorise(gram)
 

@@ -12,7 +12,6 @@ from torch import Tensor
 
 aten = torch.ops.aten
 _NORM_EPSILON = 1e-5
-_NORM_MOMENTUM = 0.1
 
 
 class Affine(NamedTuple):
@@ -29,6 +28,10 @@ class Layer(ABC):
 
     @abstractmethod
     def __call__(self, x: Tensor) -> Tensor: ...
+
+    def in_training(self, x: Tensor) -> Tensor:
+        """What `trace` gives, in a pass that `backward` does not follow."""
+        return self(x)
 
     def trace(self, x: Tensor) -> Tensor:
         """The pass that `backward` follows."""
@@ -104,14 +107,20 @@ class LayerNorm(Layer):
 
 
 class BatchNorm(Layer):
-    """Only `trace` uses the batch's own statistics, and it moves the running ones."""
+    """`trace` and `in_training` use the batch's own statistics, and move the running ones."""
 
-    def __init__(self, own: Affine, gradients: Affine, mean: Tensor, variance: Tensor) -> None:
+    def __init__(
+        self, own: Affine, gradients: Affine, mean: Tensor, variance: Tensor, rate: float
+    ) -> None:
         super().__init__(own, gradients)
         self._running = mean, variance
+        self._rate = rate
 
     def __call__(self, x: Tensor) -> Tensor:
         return self._normalise(x, training=False)[0]
+
+    def in_training(self, x: Tensor) -> Tensor:
+        return self._normalise(x, training=True)[0]
 
     def trace(self, x: Tensor) -> Tensor:
         y, *self._moments = self._normalise(x, training=True)
@@ -127,9 +136,7 @@ class BatchNorm(Layer):
     def _normalise(self, x: Tensor, *, training: bool) -> tuple[Tensor, Tensor, Tensor]:
         # The kernel wants its parameters in the type of the running statistics.
         own = self.weight.float(), self.bias.float()
-        return torch.native_batch_norm(
-            x, *own, *self._running, training, _NORM_MOMENTUM, _NORM_EPSILON
-        )
+        return torch.native_batch_norm(x, *own, *self._running, training, self._rate, _NORM_EPSILON)
 
 
 def _flat(x: Tensor) -> Tensor:

@@ -65,7 +65,9 @@ class DeepAgent(Agent, Generic[P]):
         self._optimizer = OPTIMIZERS[params.optimizer](
             params, self.online.weights, self.online.gradient
         )
-        self._loss_scale = params.batch_size ** -_DIVISIONS[params.loss_reduction] / (heads or 1)
+        self._loss_factor = 2 if params.loss == "mse" else 1
+        reduction = params.batch_size ** -_DIVISIONS[params.loss_reduction] / (heads or 1)
+        self._loss_scale = self._loss_factor * reduction
         shape = (params.batch_size, 1) if heads is None else (heads, params.batch_size, 1)
         self._losses = torch.zeros(shape, device=self.torch_device)
         self._updates = 0
@@ -183,9 +185,10 @@ class DeepAgent(Agent, Generic[P]):
         shape = self.context.facts.observation_shape
         return Network(self.params, shape, outputs, self.torch_device)
 
-    def _times_due(self, period: int) -> int:
-        """How many multiples of `period` the last step of all streams passed."""
-        return self.steps // period - (self.steps - self.context.streams) // period
+    def _times_due(self, period: int, start: int = 0) -> int:
+        """How many multiples of `period` after `start` the last step of all streams passed."""
+        steps = self.steps - start
+        return steps // period - (steps - self.context.streams) // period
 
     def _warmup_ends(self) -> bool:
         return self.steps - self.context.streams < self.params.warmup_steps <= self.steps
@@ -217,7 +220,7 @@ class DeepAgent(Agent, Generic[P]):
         errors = values.gather(-1, actions).sub_(targets)
         slopes = errors.clamp(-1, 1) if self.params.loss == "huber" else errors
         # Half the squared error where the slope is the error, and Huber's line elsewhere.
-        self._losses.addcmul_(slopes, errors.sub(slopes, alpha=0.5))
+        self._losses.addcmul_(slopes, errors.sub(slopes, alpha=0.5), value=self._loss_factor)
         return torch.zeros_like(values).scatter_(-1, actions, slopes * self._loss_scale)
 
     def _diverged(self) -> TrainingDiverged:

@@ -52,7 +52,7 @@ class Network:
         self, params: DeepParams, shape: tuple[int, ...], outputs: int, device: torch.device
     ) -> None:
         self._shapes = _weight_shapes(params, shape, outputs)
-        self._normal_start = params.initial_weights == "normal"
+        self._params = params
         self._dtype: torch.dtype = getattr(torch, params.precision)
         strides = [stride for _, _, stride in convolutions(shape)]
         # Small images are grids of flags, such as MinAtar's, and are taken as they are.
@@ -99,8 +99,11 @@ class Network:
             if len(shape) == 1:
                 weight.fill_(1)
                 continue
+            if self._params.initial_weights == "small_normal":
+                weight.copy_(torch.from_numpy(rng.normal(0, 0.02, shape)))
+                continue
             bound = 1 / sqrt(prod(shape[1:]))
-            normal = index == 0 and self._normal_start
+            normal = index == 0 and self._params.initial_weights == "normal"
             values = rng.standard_normal(shape) if normal else rng.uniform(-bound, bound, shape)
             weight.copy_(torch.from_numpy(values))
             bias.copy_(torch.from_numpy(rng.uniform(-bound, bound, shape[0])))
@@ -127,10 +130,12 @@ class Network:
             images.mul_(1 / 255)
         return images
 
-    def features(self, x: Tensor) -> Tensor:
-        """φ(x), as [batch, features] in float32."""
+    def features(self, x: Tensor, *, training: bool = False) -> Tensor:
+        """φ(x), as [batch, features] in float32. Only BatchNorm differs in `training`."""
         for layer, relu in self._layers:
-            x = layer(x).relu_() if relu else layer(x)
+            x = layer.in_training(x) if training else layer(x)
+            if relu:
+                x.relu_()
         return x.float()
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -176,4 +181,4 @@ class Network:
             return LayerNorm(own, gradients)
         mean = self.tensors[f"{name}.mean"] = self.weights.new_zeros(own.bias.shape)
         variance = self.tensors[f"{name}.variance"] = self.weights.new_ones(own.bias.shape)
-        return BatchNorm(own, gradients, mean, variance)
+        return BatchNorm(own, gradients, mean, variance, self._params.batch_norm_rate)
