@@ -4,17 +4,18 @@ import json
 import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import httpx
 from pydantic_core import to_jsonable_python
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_chain, wait_fixed
 
 from foray.access.local_servers import find_local_server
 from foray.access.owner import Owner
 from foray.errors import ForayError, InvalidInput, Problem, Unavailable
 from foray.http.schemas import ErrorOut
+from foray.infra.retries import retry
 from foray.version import __version__
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -96,13 +97,8 @@ class Connection:
         self, method: str, path: str, body: Any = None, *, repeatable: bool = False, **options: Any
     ) -> Any:
         """The answer's JSON. A `repeatable` request is tried again if no answer comes."""
-        retrying = Retrying(
-            retry=retry_if_exception(_may_pass),
-            stop=stop_after_attempt(len(_PAUSES) + 1 if repeatable else 1),
-            wait=wait_chain(*map(wait_fixed, _PAUSES)),
-            reraise=True,
-        )
-        return retrying(self._send_once, method, path, body, **options)
+        once = partial(self._send_once, method, path, body, **options)
+        return retry(once, when=_may_pass, pauses=_PAUSES if repeatable else ())
 
     def _send_once(self, method: str, path: str, body: Any, **options: Any) -> Any:
         if body is not None:
