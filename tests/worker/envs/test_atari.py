@@ -50,7 +50,7 @@ def test_idle_pong_scores_its_floor():
 
 
 def test_haunted_house_charges_for_each_match_and_so_has_no_known_floor():
-    streams = opened("HauntedHouse", max_episode_frames=400)
+    streams = opened("HauntedHouse", max_episode_frames=2_000)
     *_, (_, (game,)) = play(streams)
     assert game.return_ < 0
     assert streams.task.facts.floor is None
