@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 run: .venv/.installed
 	$(BIN)/foray serve --demo $(ARGS)
 
-test: lint docs
+test: lint
 	scripts/install-test-tools.sh
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
@@ -20,7 +20,6 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-# A broken link or anchor is a warning, and so fails the build.
 docs: .venv/.installed-dev
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/site
 

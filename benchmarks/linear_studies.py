@@ -143,7 +143,7 @@ def river_swim(runs: Runs, figures: Path) -> None:
     }
     tuned = {label: runs.results([setting], all_fresh) for label, setting in best.items()}
     summarise(RIVER_AGENTS, best, tuned)
-    default = runs.results([Setting("rlspo")], fresh)
+    default = runs.results([Setting("rlspo")], all_fresh)
     lowest = f"{100 * default.final_shares.min():.1f}"
     row = ["default", interval(100 * default.final_shares, 1), lowest]
     table(

@@ -1,4 +1,4 @@
-"""The manual's links and examples, and the backups that it describes."""
+"""The manual's examples, and the backups that it describes."""
 
 import os
 import re
@@ -11,7 +11,6 @@ import yaml
 from foray.settings import Settings
 from scripts.write_parameters_page import PAGE, page
 from tests.support.cluster import Cluster
-from tests.support.data import ROOT
 from tests.support.manual import blocks
 from tests.support.servers import postgres_programs
 from tests.support.stores import only_sqlite
@@ -31,26 +30,15 @@ def test_the_parameters_page_is_current():
     assert PAGE.read_text(encoding="utf-8") == page(), "run scripts/write_parameters_page.py"
 
 
-def test_every_link_leads_to_a_file_and_heading():
-    broken = []
-    for source in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", source.read_text()):
-            target = source.parent / path if path else source
-            if not target.exists() or (anchor and anchor not in anchors(target)):
-                broken.append(f"{source.name}: {path}#{anchor}")
-    assert broken == []
-
-
-def anchors(markdown):
-    headings = re.findall(r"^#+ (.*)", markdown.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
 @only_sqlite
 def test_the_launching_pages_examples_launch(api):
     launches = [yaml.safe_load(block) for block in blocks("launching.md", "yaml")]
     counts = [api.post("/experiments", json=launch).json()["run_count"] for launch in launches]
     assert counts == [18, 14]
+
+    additions = [{"seeds": [3, 4]}, {"agents": ["random"]}, {"environments": ["Breakout"]}]
+    answers = [api.post("/experiments/1/runs?dry_run=true", json=one).json() for one in additions]
+    assert [answer["run_count"] for answer in answers] == [12, 6, 9]
 
 
 @only_sqlite

@@ -20,7 +20,10 @@ from foray_worker.agents.deep import policy as deep
 
 
 class Policy:
-    """`seed` decides its Thompson draw, which stays the same until `seed` is changed."""
+    """A trained agent, as `load_policy` gives it.
+
+    Its attribute `seed` decides its Thompson draw, which stays the same until `seed` is changed.
+    """
 
     def __init__(self, spec: RunSpec, weights: Arrays, seed: int = 0) -> None:
         self.seed = seed
@@ -38,6 +41,11 @@ class Policy:
         return Beliefs(mean[0], *(None if rows is None else rows[0] for rows in rest))
 
     def act(self, observation: ArrayLike, mode: Mode = "mean", quantile: float = 0.1) -> int:
+        """The action for one observation.
+
+        The mode ``mean`` takes the largest expected return, ``draw`` the largest value under the
+        Thompson draw, and ``cautious`` the largest lower `quantile` of the return.
+        """
         return int(preferences(self.beliefs(observation), mode, quantile).argmax())
 
 
@@ -59,7 +67,11 @@ def preferences(beliefs: Beliefs, mode: Mode, quantile: float) -> Floats:
 def load_policy(
     path: str | PathLike[str], run: BaseModel | Mapping[str, Any], *, seed: int = 0
 ) -> Policy:
-    """Load a ``weights`` artifact. `run` is the run from the client or REST, or its run.json."""
+    """Load the ``weights`` artifact saved at `path`.
+
+    `run` describes the run that made it. Pass ``client.run(ID)``, the run's JSON from REST, or a
+    run folder's ``run.json`` read into a dict. `seed` decides the Thompson draw.
+    """
     if not isinstance(run, BaseModel | Mapping):
         raise InvalidInput(
             f"expected client.run(ID), or a run.json read into a dict, not {run!r}", field="run"
