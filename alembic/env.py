@@ -4,8 +4,10 @@ from typing import Any, Literal
 
 from alembic import context
 from sqlalchemy import Connection
+from sqlalchemy.orm import Session
 
 from foray.infra.db import Database, Json, Moment
+from foray.runs.points import repack
 from foray.server.tables import metadata
 from foray.settings import load_settings
 
@@ -27,6 +29,11 @@ def run(connection: Connection) -> None:
         render_item=render_item,
     )
     context.run_migrations()
+    # A migration only names the series to pack again. This version's code does it, on its schema.
+    with Session(connection) as session:
+        for run_id, phase in context.config.attributes.get("repack", ()):
+            repack(session, run_id, phase)
+        session.flush()
 
 
 if given := context.config.attributes.get("connection"):

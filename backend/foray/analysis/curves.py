@@ -4,15 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foray.records import Floats
+from foray.records import Floats, Integers
 
 # Metrics may hold NaN and infinities, which must spread to what they touch without a warning.
 quietly = np.errstate(all="ignore")
 
 
 @quietly
-def trailing_mean(values: Floats, window: int) -> Floats:
-    """At each point, the mean of the last `window` values, or of all so far."""
+def trailing_mean(values: Floats, window: int, counts: Integers | None = None) -> Floats:
+    """At each point, the mean of the last `window` values, or of all so far.
+
+    With `counts`, each value stands for so many equal ones.
+    """
+    if counts is not None and (counts > 1).any():
+        counts = np.minimum(counts, window)
+        repeated: Floats = trailing_mean(values.repeat(counts), window)[counts.cumsum() - 1]
+        return repeated
     count, window = len(values), min(window, len(values))
     if window <= 1:
         return values
@@ -23,6 +30,17 @@ def trailing_mean(values: Floats, window: int) -> Floats:
     sums[1:, :-1] += chunks[:-1, :0:-1].cumsum(axis=1)[:, ::-1]
     means: Floats = sums.ravel()[:count] / np.minimum(np.arange(1, count + 1), window)
     return means
+
+
+def one_per_step(steps: Integers, values: Floats) -> tuple[Integers, Floats]:
+    """For steps that never fall: the position of each step's last value, and the step's mean."""
+    starts = np.flatnonzero(np.diff(steps, prepend=-1))
+    if len(starts) == len(steps):
+        return starts, values
+    counts = np.diff(starts, append=len(steps))
+    # Sorted, so that not even the rounding depends on the order in which they came.
+    sums = np.add.reduceat(values[np.lexsort((values, steps))], starts)
+    return starts + counts - 1, sums / counts
 
 
 @quietly

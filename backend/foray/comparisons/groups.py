@@ -115,7 +115,7 @@ def choose_runs(group: Group, series_by_run: Mapping[int, Series], asked: Collec
     seeds: dict[object, Run] = {}
     alike: Counter[object] = Counter()
     for run in sorted(chosen, key=lambda run: (-series_by_run[run.id].last_step, run.id)):
-        if run.pools_by_params and run.seed is not None:
+        if run.trained_by_foray and run.seed is not None:
             seeds.setdefault((run.task, run.seed), run)
         else:
             # Within one experiment, two seeds may well have given the same points.
@@ -151,7 +151,7 @@ def _remarks(group: Group, series_by_run: Mapping[int, Series]) -> Iterable[Note
     if names := [name for name in names if name != "seed"]:
         message = f"runs pooled under one label differ in {listed(names)}"
         yield Note(code="parameters_differ", message=message)
-    external = [run for run in group.runs if not run.pools_by_params]
+    external = [run for run in group.runs if not run.trained_by_foray]
     if len(experiments := sorted({run.experiment_id for run in external})) > 1:
         message = (
             f"runs of experiments {listed(experiments)} pool as seeds, since they share a label. "
@@ -174,7 +174,7 @@ def _variants(runs: list[Run]) -> dict[str, list[Run]]:
     key, before = "", None
     for run in runs:
         identity = {"source": "external"}
-        if run.pools_by_params:
+        if run.trained_by_foray:
             identity = {"algorithm": run.algorithm, **run.params, **protocol(run)}
         if identity != before:
             key, before = json.dumps(identity, sort_keys=True), identity

@@ -50,6 +50,7 @@ def _stored_cell(run: Run) -> AgentOnTask:
         setting=setting,
         algorithm=run.algorithm,
         label=run.label,
+        grid_label=run.grid_label,
         preset=run.preset,
         params=agent.params.model_dump(mode="json"),
         overrides=run.overrides or {"preset": None, "params": run.params},
@@ -75,11 +76,27 @@ def plan_addition(
         by_task = {cell.setting.identity: cell for cell in stored}
         settings = [_with_budget(cell.setting, addition) for cell in by_task.values()]
     if addition.agents:
-        return plan_cells(addition.agents, settings, seeds), []
+        return _joining(plan_cells(addition.agents, settings, seeds), stored), []
     if addition.environments:
         return _stored_agents_on(settings, stored, seeds)
     distinct = {cell.identity: cell for cell in stored}.values()
     return [_moved(cell, _with_budget(cell.setting, addition)) for cell in distinct], []
+
+
+def _joining(cells: list[AgentOnTask], stored: Sequence[AgentOnTask]) -> list[AgentOnTask]:
+    """An agent that the experiment has already, such as one setting of a grid, keeps its label."""
+
+    def agent(cell: AgentOnTask, label: str) -> str:
+        return json.dumps([label, cell.algorithm, cell.params], sort_keys=True)
+
+    known = {agent(cell, cell.grid_label): cell for cell in stored if cell.grid_label}
+    known |= {agent(cell, cell.label): cell for cell in stored}
+    joined = []
+    for cell in cells:
+        labels = cell.label, cell.grid_label or cell.label
+        line = next((known[key] for label in labels if (key := agent(cell, label)) in known), cell)
+        joined.append(replace(cell, label=line.label, grid_label=line.grid_label))
+    return joined
 
 
 def _with_budget(setting: BudgetedTask, addition: Addition) -> BudgetedTask:
@@ -135,12 +152,14 @@ def _carried_over(own: Sequence[AgentOnTask], setting: BudgetedTask) -> AgentOnT
     for cell in reversed(own):
         if cell.preset == preset:
             return _moved(cell, setting)
-    return plan_cell(_request(own[-1]).model_copy(update=overrides), setting, {})
+    planned = plan_cell(_request(own[-1]).model_copy(update=overrides), setting, {})
+    return replace(planned, grid_label=own[-1].grid_label)
 
 
 def _moved(cell: AgentOnTask, setting: BudgetedTask) -> AgentOnTask:
-    moved = plan_cell(_request(cell), setting, {})
-    return replace(moved, preset=cell.preset, overrides=cell.overrides)
+    """Every parameter is given, so no preset has a say. Planning checks that it fits the task."""
+    memory_bytes = plan_cell(_request(cell), setting, {}).memory_bytes
+    return replace(cell, setting=setting, memory_bytes=memory_bytes)
 
 
 def _request(cell: AgentOnTask) -> AgentRequest:

@@ -220,6 +220,7 @@ def _columns(cell: AgentOnTask) -> dict[str, Any]:
         status="queued",
         algorithm=cell.algorithm,
         label=cell.label,
+        grid_label=cell.grid_label,
         preset=cell.preset,
         params=cell.params,
         environment=cell.setting.task.entry.name,

@@ -59,6 +59,7 @@ class AgentOnTask:
     setting: BudgetedTask
     algorithm: str
     label: str
+    grid_label: str | None
     preset: str | None
     params: dict[str, Any]
     overrides: dict[str, Any]
@@ -134,13 +135,14 @@ def plan_cell(agent: AgentRequest, setting: BudgetedTask, point: Mapping[str, An
     entry, params = resolved.entry, resolved.params.model_dump(mode="json")
     if agent.device == "cuda" and not entry.uses_gpu:
         raise InvalidInput(f"{entry.name} runs on the CPU only", field="device")
-    label = agent.label or entry.name
+    label, grid_label = agent.label or entry.name, None
     if varied := {name: params[name] for name in point if len(agent.grid[name]) > 1}:
-        label = f"{label}({spell_params(varied)})"[:MAX_NAME_LENGTH]
+        label, grid_label = f"{label}({spell_params(varied)})"[:MAX_NAME_LENGTH], label
     return AgentOnTask(
         setting=setting,
         algorithm=entry.name,
         label=label,
+        grid_label=grid_label,
         preset=resolved.preset,
         params=params,
         overrides={"preset": agent.preset, "params": given},

@@ -161,7 +161,7 @@ def _mixed_groups(plans: Sequence[Plan], stored: Sequence[Run]) -> Iterator[Note
     """Imported runs pool by label, and two tools' DQN are seldom one agent."""
     kinds: dict[tuple[str, str], set[bool]] = defaultdict(set)
     for run in stored:
-        if not run.pools_by_params:
+        if not run.trained_by_foray:
             kinds[run.label, run.task].add(run.already_means)
     for new in (_describe(plan, None) for plan in plans if plan.action == "create"):
         kinds[new.label, new.task].add(new.already_means)

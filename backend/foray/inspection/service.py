@@ -29,7 +29,7 @@ class Source(NamedTuple):
 
 
 def has_network(run: Run) -> bool:
-    entry = registry.algorithms().get(run.algorithm) if run.pools_by_params else None
+    entry = registry.algorithms().get(run.algorithm) if run.trained_by_foray else None
     return entry is not None and issubclass(entry.params, DeepParams)
 
 

@@ -49,6 +49,10 @@ class RunInfo(BaseModel):
 
     algorithm: str
     label: str
+    grid_label: str | None = None
+    """For a run of a grid, the agent's label before the grid's values were added to it."""
+    line: str | None = None
+    """Runs of one label that share this are seeds of one agent, because the user has said so."""
     environment: str
     environment_params: dict[str, Any] = {}
     seed: int | None = None

@@ -53,3 +53,11 @@ def drop_points_after(session: Session, run: Run, step: int) -> None:
 def summarise(session: Session, run: Run) -> None:
     """Work out the count of episodes and the score from what is stored."""
     run.episodes, _, run.score = read.summarise(session, run.id, run.already_means)
+
+
+def repack(session: Session, run_id: int, phase: Phase) -> None:
+    """Pack a series again from its rows, and with it work out the run's score."""
+    write.repack(session, run_id, phase)
+    if run := session.get(Run, run_id):
+        summarise(session, run)
+        run.mark_changed()

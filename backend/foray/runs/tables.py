@@ -38,6 +38,11 @@ class Run(Base):
     # What is run.
     algorithm: Mapped[str]
     label: Mapped[str]
+    grid_label: Mapped[str | None]
+    """For a run of a grid, the agent's label before the grid's values were added to it."""
+    line: Mapped[str | None]
+    """Runs of one label that share this random text are seeds of one agent, whatever their
+    parameters. A merge that the user has confirmed gives it to all runs of both labels."""
     params: Mapped[dict[str, Any]]
     preset: Mapped[str | None]
     overrides: Mapped[dict[str, Any] | None]
@@ -110,7 +115,8 @@ class Run(Base):
         return self.obstacle or "Waiting for a free worker."
 
     @property
-    def pools_by_params(self) -> bool:
+    def trained_by_foray(self) -> bool:
+        """Here or elsewhere. Its parameters are then exactly those of a catalogue entry."""
         return "trained" in (self.source, self.origin)
 
     @property

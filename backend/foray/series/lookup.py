@@ -16,10 +16,12 @@ Part = Literal["sketch", "envelope"]
 _DIGEST_ROWS = {"directory": 3, "sketch": 2, "envelope": 2}
 _BLOCKS_PER_QUERY = 256
 _BINARY = {"binary_results": True}
-_CURVE_BLOCKS = select(blocks.c.id, blocks.c.curve).where(blocks.c.id.in_(bindparam("ids")))
+_CURVE_BLOCKS = select(blocks.c.id, blocks.c.curve, blocks.c.totals).where(
+    blocks.c.id.in_(bindparam("ids"))
+)
 _WHOLE_BLOCKS = _CURVE_BLOCKS.add_columns(blocks.c.extras)
 _TAILS = (
-    select(tables.series, blocks.c.curve, blocks.c.extras)
+    select(tables.series, blocks.c.curve, blocks.c.totals, blocks.c.extras)
     .join(blocks, blocks.c.id == tables.series.c.id * BLOCK_IDS + tables.series.c.points // BLOCK)
     .where(tables.series.c.run_id == bindparam("run"))
 )
@@ -102,10 +104,12 @@ def find_tails_past(session: Session, run_id: int, step: int) -> dict[str, Tail]
 
 
 def _tails(session: Session, query: Executable, values: dict[str, Any]) -> dict[str, Tail]:
-    return {
-        row.key: (Series.of(row), Segment(row.points // BLOCK, unpack_block(row.curve, row.extras)))
-        for row in session.connection().execute(query, values, execution_options=_BINARY)
-    }
+    tails = {}
+    for row in session.connection().execute(query, values, execution_options=_BINARY):
+        number = row.points // BLOCK
+        points = unpack_block(number, row.curve, row.totals, row.extras)
+        tails[row.key] = Series.of(row), Segment(number, points)
+    return tails
 
 
 def fetch(session: Session, spans: Sequence[Span], *, extras: bool = False) -> Iterator[Segment]:
@@ -117,7 +121,9 @@ def fetch(session: Session, spans: Sequence[Span], *, extras: bool = False) -> I
         for start in range(0, len(ids), _BLOCKS_PER_QUERY):
             some = ids[start : start + _BLOCKS_PER_QUERY]
             rows = session.connection().execute(query, {"ids": some}, execution_options=_BINARY)
-            found.update({block: unpack_block(*packed) for block, *packed in rows})
+            found.update(
+                {block: unpack_block(block % BLOCK_IDS, *packed) for block, *packed in rows}
+            )
         for span in batch:
             first, *rest = (found[block] for block in span.ids)
             joined = np.hstack([first, *(block[:, LEAD:] for block in rest)]) if rest else first

@@ -74,7 +74,7 @@ def first_steps_reaching(session: Session, targets: Sequence[Target]) -> Floats:
             spans.append(series.span())
     steps = np.full(len(targets), np.inf)
     for which, (target, segment) in enumerate(zip(targets, fetch(session, spans), strict=True)):
-        curve, full = segment.curve(target.window), slice(target.window - 1, None)
+        curve, full = segment.curve(target.window), segment.full_windows(target.window)
         if (reached := reaches(curve.y[full], target.level)).any():
             steps[which] = curve.x[full][reached.argmax()]
     return steps
@@ -102,7 +102,7 @@ def outlines(
             spans.append(Span(series.id, digest.sealed, digest.sealed))
             known.append(digest.envelope)
         else:
-            # Points on the start itself may lie in an earlier block than the last of them.
+            # A point on the start itself may be the last of an earlier block.
             spans.append(series.span(start - 1, end, window))
             known.append(np.empty((2, 0)))
     for view, earlier, segment in zip(views, known, fetch(session, spans), strict=True):

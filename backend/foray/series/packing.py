@@ -1,7 +1,10 @@
 """The packed form of a series, which answers most questions from one block, however long it is.
 
-Points are a float64 matrix with the rows STEP and VALUE and, for episodes, INDEX and ELAPSED.
-They are cut into blocks of BLOCK points. The last block, the tail, is never full; the others are
+Points are a float64 matrix with the rows STEP, VALUE and TOTAL and, for episodes, INDEX and
+ELAPSED. Episodes that end on one step make one point, with their mean return and the last one's
+index. TOTAL counts the episodes or values up to and including each point's.
+
+Points are cut into blocks of BLOCK. The last block, the tail, is never full; the others are
 sealed. Each block starts with the LEAD points before its own, so that it can be smoothed alone.
 
 A change to this layout needs a migration that packs the plain rows again.
@@ -11,12 +14,13 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from foray.analysis.curves import Polyline, trailing_mean
 from foray.analysis.thinning import extremes, multiples, stride_for
-from foray.records import Floats
+from foray.records import Floats, Integers
 
-STEP, VALUE, INDEX, ELAPSED = range(4)
+STEP, VALUE, TOTAL, INDEX, ELAPSED = range(5)
 BLOCK = 1_024
 SCORE_WINDOW = 100
 LEAD = SCORE_WINDOW
@@ -40,8 +44,21 @@ def unpack(packed: bytes, rows: int) -> Floats:
     return np.frombuffer(packed, "<f8").reshape(rows, -1)
 
 
-def unpack_block(curve: bytes, extras: bytes = b"") -> Floats:
-    return unpack(curve + extras, 4 if extras else 2)
+def pack_block(number: int, points: Floats) -> dict[str, bytes | None]:
+    """TOTAL is left out while it only numbers the points."""
+    plain = points[TOTAL, -1] == _first_of(number) + points.shape[1]
+    totals = None if plain else pack(points[TOTAL])
+    return {"curve": pack(points[:TOTAL]), "totals": totals, "extras": pack(points[INDEX:])}
+
+
+def unpack_block(number: int, curve: bytes, totals: bytes | None, extras: bytes = b"") -> Floats:
+    count = len(curve) // 16
+    totals = totals or pack(np.arange(1.0, count + 1) + _first_of(number))
+    return np.frombuffer(curve + totals + extras, "<f8").reshape(-1, count)
+
+
+def _first_of(block: int) -> int:
+    return max(block * BLOCK - LEAD, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +77,24 @@ class Segment:
         """How many points the series has up to this stretch's last."""
         return self.first_block * BLOCK + int(self.points.shape[1]) - self.lead
 
+    @property
+    def counts(self) -> Integers:
+        """How many episodes each point stands for. Of a lead's first, only one is ever needed."""
+        totals = self.points[TOTAL]
+        return np.diff(totals, prepend=totals[0] - 1 if self.first_block else 0).astype(np.int64)
+
     def block(self, number: int) -> Floats:
         start = self.lead + (number - self.first_block) * BLOCK
         return self.points[:, max(start - LEAD, 0) : start + BLOCK]
 
     def curve(self, window: int) -> Polyline:
         """Past the first block, it is right only from its `window`-th point on."""
-        return Polyline(self.points[STEP], trailing_mean(self.points[VALUE], window))
+        return Polyline(self.points[STEP], trailing_mean(self.points[VALUE], window, self.counts))
+
+    def full_windows(self, window: int) -> NDArray[np.bool_]:
+        """Where the curve is right, and is the mean of a whole window."""
+        seen = np.arange(1, self.points.shape[1] + 1) if self.first_block else self.points[TOTAL]
+        return seen >= window
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,13 +135,13 @@ class Digest:
         full = Segment(segment.first_block, segment.points[:, : ends[-1] + 1])
         curve, raw = full.curve(window), self.raw(full)
         best = self.directory[2, -1] if self.sealed else np.nan
-        peaks = np.fmax(np.fmax.accumulate(curve.y[window - 1 :])[ends - (window - 1)], best)
+        means = np.where(full.full_windows(window), curve.y, np.nan)
+        peaks = np.fmax(np.fmax.accumulate(means)[ends], best)
         areas = raw.running_area()[ends - (len(curve.x) - len(raw.x))]
         grown = replace(self, directory=np.hstack([self.directory, [curve.x[ends], areas, peaks]]))
 
         stride, last = grown.stride, curve.x[-1]
         kept = self.sketch[:, :: max(round(stride / self.stride), 1)]
-        # The next block may add a point on the last step, so the value there is not final.
         steps = multiples(stride, kept.shape[1] * stride, last)
         steps = steps[steps < last]
         sketch = np.hstack([kept, [curve.at(steps), raw.area_to(steps)]])

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from foray.records import Episodes, Phase, Points
 from foray.series import tables
 from foray.series.lookup import find_tails
-from foray.series.packing import METRIC_PREFIX, SCORE_WINDOW, STEP, VALUE, Segment
+from foray.series.packing import METRIC_PREFIX, SCORE_WINDOW, STEP, TOTAL, VALUE, Segment
 
 E, M, S = tables.episodes.c, tables.metrics.c, tables.series.c
 
@@ -30,8 +30,9 @@ def summarise(session: Session, run_id: int, already_means: bool) -> Summary:
 
 def summary_at(end: Segment, already_means: bool) -> Summary:
     """From the last stretch of a run's training episodes."""
-    last = end.points[VALUE, -1 if already_means else -SCORE_WINDOW :]
-    return Summary(end.end, int(end.points[STEP, -1]), float(last.mean()))
+    window = 1 if already_means else SCORE_WINDOW
+    score = end.points[VALUE, -window:].repeat(end.counts[-window:])[-window:].mean()
+    return Summary(int(end.points[TOTAL, -1]), int(end.points[STEP, -1]), float(score))
 
 
 def read_episodes(

@@ -52,6 +52,7 @@ blocks = Table(
     # blocks of any runs by index, on both databases.
     Column("id", Key, primary_key=True, autoincrement=False),
     Column("curve", LargeBinary, nullable=False),
+    Column("totals", LargeBinary),
     Column("extras", LargeBinary, nullable=False),
 )
 BLOCK_IDS = 2**24

@@ -1,12 +1,14 @@
 """Writing points. The caller holds the run's row lock, so one run has one writer at a time."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import bindparam, delete, insert, select, text, tuple_, update
 from sqlalchemy.orm import Session
 
+from foray.analysis.curves import one_per_step
 from foray.errors import InvalidInput
 from foray.http.schemas import MAX_STEP
 from foray.records import Episodes, Floats, Integers, Phase, Points
@@ -16,21 +18,26 @@ from foray.series.packing import (
     BLOCK,
     INDEX,
     STEP,
+    TOTAL,
     Digest,
     Segment,
     metric_key,
     pack,
+    pack_block,
     usual_window,
 )
+from foray.series.read import read_episodes
 
 E, M, S = tables.episodes.c, tables.metrics.c, tables.series.c
 MAX_RETURN = 1e100
 """Sums and squares of larger returns could overflow."""
+_NO_POINTS = np.empty((5, 0))
 _PURGED_ROWS = 20_000
 _PURGED_SERIES = 20
 _PUT_BLOCK = text(
-    "INSERT INTO series_blocks (id, curve, extras) VALUES (:id, :curve, :extras) "
-    "ON CONFLICT (id) DO UPDATE SET curve = excluded.curve, extras = excluded.extras"
+    "INSERT INTO series_blocks (id, curve, totals, extras) VALUES (:id, :curve, :totals, :extras) "
+    "ON CONFLICT (id) DO UPDATE "
+    "SET curve = excluded.curve, totals = excluded.totals, extras = excluded.extras"
 )
 _UPDATE_SERIES = update(tables.series).where(S.id == bindparam("series_id"))
 
@@ -55,22 +62,31 @@ def append_episodes(
     _check(episodes)
     new = episodes[np.unique(episodes.index, return_index=True)[1]]
     tail = find_tails(session, run_id, [phase]).get(phase)
-    series, stored = _stored_around(session, tail, INDEX, new.index[0])
-    new = new[~_among(new.index, stored.points[INDEX])]
-    if not len(new):
-        return None
-    merged = _merge(stored.points, np.array([new.step, new.returns, new.index, new.elapsed]), INDEX)
-    if len(falls := np.flatnonzero(np.diff(merged[STEP]) < 0)):
-        steps, indexes = merged[[STEP, INDEX], falls[0] : falls[0] + 2]
-        raise InvalidInput(
-            f"steps must not fall as the index rises, but {phase} episode {indexes[0]:.0f} ends at "
-            f"step {steps[0]:.0f} and episode {indexes[1]:.0f} at step {steps[1]:.0f}",
-            field="episodes",
-        )
+    series, stored = _stored_around(session, tail, new.step[0], new.index[0])
+    # The points that the new episodes come before, or share a step with, are made again from rows.
+    before = (stored.points[STEP] < new.step[0]) & (stored.points[INDEX] < new.index[0])
+    kept, ending = stored.points[:, before], new
+    if not before.all():
+        after = int(kept[INDEX, -1]) if before.any() else -1
+        old = read_episodes(session, run_id, phase, after=after)
+        new = new[~_among(new.index, old.index)]
+        if not len(new):
+            return None
+        ending = _by_index(old, new)
+    _check_order(phase, kept, ending)
     rows.insert_episodes(session, run_id, phase, new)
-    end = Segment(stored.first_block, merged)
+    end = Segment(stored.first_block, _followed_by(kept, ending))
     _save(session, run_id, [_Change(phase, series, end)])
     return end
+
+
+def repack(session: Session, run_id: int, phase: Phase) -> None:
+    """Make a series' packed form anew from its rows. Migrations ask for this."""
+    for series_id in session.scalars(select(S.id).where(S.run_id == run_id, S.key == phase)).all():
+        _drop_series(session, series_id)
+    if len(episodes := read_episodes(session, run_id, phase)):
+        whole = Segment(0, _followed_by(_NO_POINTS, episodes))
+        _save(session, run_id, [_Change(phase, None, whole)])
 
 
 def append_metrics(session: Session, run_id: int, metrics: Mapping[str, Points]) -> None:
@@ -84,10 +100,12 @@ def append_metrics(session: Session, run_id: int, metrics: Mapping[str, Points])
         if new.step[0] < 0 or new.step[-1] > MAX_STEP:
             raise InvalidInput(f"{name!r} has a step outside 0 to {MAX_STEP}", field="metrics")
         key = metric_key(name)
-        series, stored = _stored_around(session, tails.get(key), STEP, new.step[0])
+        series, stored = _stored_around(session, tails.get(key), new.step[0])
         again = _among(stored.points[STEP], new.step)
         replaced += ({"named": name, "at": int(step)} for step in stored.points[STEP, again])
-        merged = _merge(stored.points[:2, ~again], np.array([new.step, new.value]), STEP)
+        merged = np.hstack([stored.points[:TOTAL, ~again], [new.step, new.value]])
+        totals = np.arange(merged.shape[1]) + (stored.points[TOTAL, 0] if series else 1)
+        merged = np.vstack([merged[:, merged[STEP].argsort()], totals])
         changes.append(_Change(key, series, Segment(stored.first_block, merged)))
     if replaced:
         old = M.run_id == run_id, M.name == bindparam("named"), M.step == bindparam("at")
@@ -107,7 +125,7 @@ def truncate(session: Session, run_id: int, step: int) -> None:
         if tail[0].first_step > step:
             _drop_series(session, tail[0].id)
             continue
-        series, stored = _stored_around(session, tail, STEP, step + 1)
+        series, stored = _stored_around(session, tail, step + 1)
         kept = Segment(stored.first_block, stored.points[:, stored.points[STEP] <= step])
         _drop_blocks(session, tail[0].id, kept.end // BLOCK + 1)
         _save(session, run_id, [_Change(key, series, kept)])
@@ -161,14 +179,39 @@ def _last_per_step(points: Points) -> Points:
     return backwards[np.unique(backwards.step, return_index=True)[1]]
 
 
+def _check_order(phase: Phase, kept: Floats, ending: Episodes) -> None:
+    steps = np.append(kept[STEP, -1:], ending.step)
+    if len(falls := np.flatnonzero(np.diff(steps) < 0)):
+        steps, indexes = steps[falls[0] :], np.append(kept[INDEX, -1:], ending.index)[falls[0] :]
+        raise InvalidInput(
+            f"steps must not fall as the index rises, but {phase} episode {indexes[0]:.0f} ends at "
+            f"step {steps[0]:.0f} and episode {indexes[1]:.0f} at step {steps[1]:.0f}",
+            field="episodes",
+        )
+
+
+def _by_index(*parts: Episodes) -> Episodes:
+    columns = zip(*map(astuple, parts), strict=True)
+    joined = Episodes(*map(np.concatenate, columns))
+    return joined[joined.index.argsort()]
+
+
+def _followed_by(points: Floats, episodes: Episodes) -> Floats:
+    last, means = one_per_step(episodes.step, episodes.returns)
+    totals = last + 1 + (points[TOTAL, -1] if points.size else 0)
+    new = episodes.step[last], means, totals, episodes.index[last], episodes.elapsed[last]
+    return np.hstack([points, np.array(new)])
+
+
 def _stored_around(
-    session: Session, tail: Tail | None, row: int, first: float
+    session: Session, tail: Tail | None, step: float, index: float | None = None
 ) -> tuple[Series | None, Segment]:
-    """The tail, if a change from `first` on leaves the sealed blocks alone. Else all points."""
+    """The tail, if a change from this step and index on spares the sealed blocks. Else all."""
     if tail is None:
-        return None, Segment(0, np.empty((4, 0)))
+        return None, Segment(0, _NO_POINTS)
     series, last = tail
-    if last.lead and first <= last.points[row, last.lead - 1]:
+    sealed = last.points[:, last.lead - 1]
+    if last.lead and (step <= sealed[STEP] or (index is not None and index <= sealed[INDEX])):
         return series, next(fetch(session, [series.span()], extras=True))
     return tail
 
@@ -176,11 +219,6 @@ def _stored_around(
 def _among(values: Floats | Integers, rising: Floats | Integers) -> np.typing.NDArray[np.bool_]:
     """As `np.isin`, without its sorting."""
     return np.not_equal(rising.searchsorted(values), rising.searchsorted(values, "right"))
-
-
-def _merge(stored: Floats, new: Floats, row: int) -> Floats:
-    merged: Floats = np.hstack([stored, new])
-    return merged[:, merged[row].argsort(kind="stable")]
 
 
 def _save(session: Session, run_id: int, changes: list[_Change]) -> None:
@@ -203,8 +241,7 @@ def _save(session: Session, run_id: int, changes: list[_Change]) -> None:
     for key, _, segment in changes:
         span = Span(ids[key], segment.first_block, segment.end // BLOCK)
         for number, block_id in enumerate(span.ids, span.first_block):
-            block = segment.block(number)
-            packed.append({"id": block_id, "curve": pack(block[:2]), "extras": pack(block[2:])})
+            packed.append({"id": block_id, **pack_block(number, segment.block(number))})
     connection.execute(_PUT_BLOCK, packed)
 
 

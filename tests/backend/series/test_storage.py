@@ -1,5 +1,7 @@
 """The packed form must always say what the plain rows say."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,18 +32,21 @@ def append(db, episodes, run_id=1):
         write.append_episodes(session, run_id, "train", episodes)
 
 
-def rolling(values, window, least=1):
-    return pd.Series(values).rolling(window, min_periods=least).mean().to_numpy()
+def rolling(episodes, window, least=1):
+    """At each step's last episode. Each episode counts with the mean of its step."""
+    means = pd.Series(episodes.returns).groupby(episodes.step).transform("mean")
+    smooth = means.rolling(window, min_periods=least).mean()
+    return smooth[~pd.Series(episodes.step).duplicated(keep="last")].to_numpy()
 
 
 def assert_holds(db, episodes):
-    x, y = episodes.step.astype(float), episodes.returns
+    x = np.unique(episodes.step).astype(float)
     with db.read() as session:
         stored = read.read_episodes(session, 1, "train")
         for column in ("index", "step", "returns", "length", "elapsed"):
             np.testing.assert_array_equal(getattr(stored, column), getattr(episodes, column))
         summary = read.summarise(session, 1, already_means=False)
-        assert summary == pytest.approx((len(x), x[-1], y[-100:].mean()))
+        assert summary == pytest.approx((len(episodes), x[-1], rolling(episodes, 100)[-1]))
         series = find_series(session, [1], "train", ["sketch", "envelope"])[1]
         assert series.first_step == x[0]
         on_sketch = np.arange(0, x[-1] + 2000, series.digest.stride * 8)
@@ -49,17 +54,20 @@ def assert_holds(db, episodes):
         for steps in (on_sketch, x[-1:], x[-1:] * 0.61, *block_ends):
             for window, area_window in ((100, 1), (1, 1), (1500, 1), (100, 100)):
                 (reading,) = measure(session, [Probe(series, steps, window, area_window)])
-                curve, raw = Polyline(x, rolling(y, window)), Polyline(x, rolling(y, area_window))
+                curve, raw = (
+                    Polyline(x, rolling(episodes, window)),
+                    Polyline(x, rolling(episodes, area_window)),
+                )
                 np.testing.assert_allclose(reading.curve, curve.at(steps), atol=1e-9)
                 np.testing.assert_allclose(reading.area, raw.area_to(steps), atol=1e-6)
         for window in (100, 7):
-            full, levels = rolling(y, window, least=window), (-30, -10, 0, 9.3, 99)
+            full, levels = rolling(episodes, window, least=window), (-30, -10, 0, 9.3, 99)
             expected = [np.append(x[full >= level], np.inf)[0] for level in levels]
             targets = [Target(series, level, window) for level in levels]
             assert first_steps_reaching(session, targets).tolist() == expected
         (outline,) = outlines(session, [View(series, 100)], 50)
         assert (outline.y.min(), outline.y.max()) == pytest.approx(
-            (rolling(y, 100).min(), rolling(y, 100).max())
+            (rolling(episodes, 100).min(), rolling(episodes, 100).max())
         )
 
 
@@ -75,6 +83,22 @@ def test_late_overlapping_and_repeated_batches_give_the_same_series(db):
     episodes, rng = made_up(3500), np.random.default_rng(0)
     for start in (3000, 500, 1000, 500, 2400, 0, 1900, 1400, 3000):
         append(db, episodes[rng.permutation(np.arange(start, min(start + 600, 3500)))])
+    assert_holds(db, episodes)
+
+
+@only_sqlite
+def test_steps_that_many_episodes_share_may_straddle_batches_and_blocks(db):
+    rng = np.random.default_rng(0)
+    sizes = rng.choice([1, 2, 300], 2 * BLOCK + 5, p=[0.5, 0.49, 0.01])
+    steps = np.repeat(np.arange(1, len(sizes) + 1) * 10, sizes)
+    episodes = replace(made_up(len(steps)), step=steps)
+    within_a_blocks_last_step = np.flatnonzero(np.isin(steps, [10 * BLOCK, 20 * BLOCK]))
+    cuts = np.union1d(within_a_blocks_last_step, rng.integers(len(steps), size=30))
+    for batch in np.split(np.arange(len(steps)), cuts):
+        append(db, episodes[batch])
+    assert_holds(db, episodes)
+    with db.write() as session:
+        write.repack(session, 1, "train")
     assert_holds(db, episodes)
 
 
@@ -158,7 +182,7 @@ def test_purging_goes_in_batches_and_spares_other_runs(db, monkeypatch):
             for table in (tables.episodes, tables.metrics, tables.series, tables.blocks)
         ]
     assert batches > 3
-    assert counts == [1200, 750, 26, 27]
+    assert counts == [1200, 750, 26, 26]
     assert_holds(db, made_up(1200))
 
 

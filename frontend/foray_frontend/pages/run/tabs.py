@@ -47,7 +47,7 @@ def _has_posterior(subject: Subject) -> bool:
 def _parameters(subject: Subject) -> dict[str, Any]:
     """Another program's parameter may share a name with ours and mean something else."""
     run = subject.run
-    algorithm = registry.algorithms().get(run.algorithm) if run.pools_by_params else None
+    algorithm = registry.algorithms().get(run.algorithm) if run.trained_by_foray else None
     environment = registry.environments().get(run.environment)
     grouped = sections(algorithm).values() if algorithm else ()
     return {
