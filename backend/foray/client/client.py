@@ -213,7 +213,11 @@ class Client:
         self._server.send("DELETE", self._either(run, experiment))
 
     def edit_run(self, run: int, **changes: Any) -> RunOut:
-        """Change `name`, `label`, `notes` or `tags`."""
+        """Change `name`, `label`, `notes` or `tags`.
+
+        An imported or logged run also takes `environment`, `seed`, `algorithm`, `points`,
+        `frames_per_step` and `params`.
+        """
         return RunOut.model_validate(self._server.send("PATCH", f"/runs/{run:d}", plain(changes)))
 
     def edit_experiment(self, experiment: Experiment, **changes: Any) -> ExperimentOut:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from foray.http.schemas import Count, Id, Name, Notes, Paging, Phrase, Request, Seed, Tags
 from foray.records import Budget, Note, Source, Status
+from foray.runs.corrections import Corrections
 
 Outcome = Literal["succeeded", "failed", "cancelled", "stopped", "preempted", "crashed", "lost"]
 """How an attempt ended. After one of the last four, the run returns to the queue."""
@@ -88,11 +89,10 @@ class RunQuery(RunFilter, Paging):
     sort: Phrase = Field("id", description="A field to sort by. A leading `-` reverses the order.")
 
 
-class RunChanges(Request):
-    """Fields left out stay as they are."""
+class RunChanges(Corrections):
+    """Fields left out stay as they are. Of the corrections, a trained run takes only a label."""
 
     name: Name | None = None
-    label: Name | None = None
     notes: Notes | None = None
     tags: Tags | None = None
 

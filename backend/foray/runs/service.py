@@ -9,6 +9,7 @@ from foray.catalog.entries import Facts
 from foray.catalog.tasks import canonical_environment, task_facts, task_name
 from foray.errors import NotFound
 from foray.records import Note, RunInfo
+from foray.runs.correcting import correct_run
 from foray.runs.schemas import RunChanges
 from foray.runs.tables import Run
 
@@ -52,7 +53,9 @@ def warn_once(run: Run, note: Note) -> None:
 
 def edit_run(session: Session, run_id: int, changes: RunChanges) -> Run:
     run = get_run(session, run_id, lock=True)
-    for field, value in changes.model_dump(exclude_unset=True).items():
+    correct_run(session, run, changes)
+    about = changes.model_dump(include={"name", "notes", "tags"}, exclude_unset=True)
+    for field, value in about.items():
         # Only the name is optional, so only there does null mean "remove".
         if value is not None or field == "name":
             setattr(run, field, value)
