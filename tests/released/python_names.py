@@ -25,6 +25,20 @@ PASSED_TO_PLUG_INS = {
 
 
 def shown(pages):
+    """The lines of the manual, given as its texts by path."""
+    return _in_code(pages) | {line for text in pages.values() for line in _in_reference(text)}
+
+
+def offered(lines):
+    """All that can be reached today from the starts of those lines."""
+    found = set()
+    for start in re.findall(rf"(?m)^{PACKAGE}:\w+$", "\n".join(lines)):
+        with suppress(ImportError, AttributeError):
+            found.update(_lines(start))
+    return found
+
+
+def _in_code(pages):
     """A member counts if it appears as code on a page that names the line's start."""
     codes = [_code(path, text) for path, text in pages.items()]
     words = defaultdict(set)
@@ -40,13 +54,33 @@ def shown(pages):
     }
 
 
-def offered(lines):
-    """All that can be reached today from the starts of those lines."""
-    found = set()
-    for start in re.findall(rf"(?m)^{PACKAGE}:\w+$", "\n".join(lines)):
-        with suppress(ImportError, AttributeError):
-            found.update(_lines(start))
-    return found
+def _in_reference(text):
+    """What Sphinx's directives put on a page. Each takes the indented lines below it as options."""
+    module = None
+    for directive, name, options in re.findall(r"(?m)^\.\. (\w+):: (\S+)((?:\n+ .*)*)", text):
+        if directive == "currentmodule":
+            module = name
+        elif directive == "automodule":
+            for member in _own(import_module(name)):
+                yield from _documented(f"{name}:{member}", ":members:")
+        elif directive in ("autoclass", "autoexception", "autofunction", "autodata"):
+            yield from _documented(f"{module}:{name}", options)
+
+
+def _documented(start, options):
+    """A name and its members, with their arguments, but not what those take or give in turn."""
+
+    def listed(option):
+        return set(re.findall(r"\w+", " ".join(re.findall(rf"{option}(.*)", options))))
+
+    chosen, added = listed(":members:"), listed("autoattribute::")
+    takes_all = ":members:" in options and not chosen
+    for line in _lines(start):
+        if direct := re.fullmatch(r"(?:\.(\w+))?(?:\(\w+\))?", line.removeprefix(start)):
+            member = direct[1]
+            by_default = takes_all and member not in listed(":exclude-members:")
+            if member is None or member in chosen | added or by_default:
+                yield line
 
 
 def _code(path, text):
@@ -81,9 +115,9 @@ def _own(module):
     defined = [
         name
         for name, value in vars(module).items()
-        if name.isupper() or getattr(value, "__module__", None) == module.__name__
+        if (value.__module__ == module.__name__ if callable(value) else name.isupper())
     ]
-    return set(getattr(module, "__all__", defined))
+    return {name for name in getattr(module, "__all__", defined) if not name.startswith("_")}
 
 
 def _lines(start):
@@ -95,7 +129,7 @@ def _lines(start):
         if issubclass(value, BaseModel):
             yield from (f"{start}.{name}" for name in value.model_fields)
         elif inspect.isfunction(value.__init__):
-            names = inspect.signature(value).parameters
+            names = _named_parameters(value)
             yield from (f"{start}({name})" for name in names if name not in _fields(value))
         yield from _members(start, value, ())
     for suffix, name in PASSED_TO_PLUG_INS.get(start, {}).items():
@@ -103,15 +137,18 @@ def _lines(start):
 
 
 def _signature(path, function, seen):
-    signature = inspect.signature(function)
-    for name, parameter in signature.parameters.items():
-        if name != "self" and parameter.kind not in (
-            parameter.VAR_POSITIONAL,
-            parameter.VAR_KEYWORD,
-        ):
-            yield f"{path}({name})"
-            yield from _members(f"{path}({name})", parameter.annotation, seen)
-    yield from _members(f"{path}()", signature.return_annotation, seen)
+    for name, parameter in _named_parameters(function).items():
+        yield f"{path}({name})"
+        yield from _members(f"{path}({name})", parameter.annotation, seen)
+    yield from _members(f"{path}()", inspect.signature(function).return_annotation, seen)
+
+
+def _named_parameters(function):
+    return {
+        name: parameter
+        for name, parameter in inspect.signature(function).parameters.items()
+        if name != "self" and not str(parameter).startswith("*")
+    }
 
 
 def _members(path, kind, seen):

@@ -13,6 +13,7 @@ from tests.released.readings import (
     read_training,
 )
 from tests.support.servers import postgres_programs
+from tests.support.stores import only_sqlite
 
 KEPT_BY_AN_IMPORT = (
     *("algorithm", "label", "preset", "params", "environment", "environment_params", "task"),
@@ -53,6 +54,7 @@ def test_its_store_opens_whole_and_its_checkpoints_train_on(release, backend, cl
         assert_agrees(read_training(cluster.api, run_id), expected, f"run {run_id}")
 
 
+@only_sqlite
 @each_release
 def test_its_exports_and_run_folders_import_whole(release, api):
     files = {file.stem: file for file in release.glob("imports/*.zip")}

@@ -53,6 +53,16 @@ def test_a_page_promises_only_the_names_that_it_shows_as_code():
     }
 
 
+def test_the_reference_promises_the_members_that_it_lists():
+    page = (
+        ".. currentmodule:: foray.records\n\n"
+        ".. autoclass:: Metric\n   :members:\n   :exclude-members: value\n\n"
+        ".. autoclass:: Budget\n   :members: steps\n"
+    )
+    names = "Metric", "Metric.name", "Metric.step", "Budget", "Budget.steps"
+    assert python_names.shown({Path("api.md"): page}) == {f"foray.records:{n}" for n in names}
+
+
 @pytest.mark.parametrize(
     ("line", "naming", "not_naming"),
     [
