@@ -48,7 +48,7 @@ def fill(cluster, scratch, *launches):
     )
     worker = cluster.serve(workers=0).worker()
     finished = [run_id for launch in launches for run_id in launch(cluster)]
-    client = foray.Client(cluster.url)
+    client = foray.Client(cluster.url, cluster.token)
     samples.log_runs(client)
     client.import_files(scratch / "table.csv", experiment="imported")
     client.import_files(scratch / "folders", experiment="folders")
@@ -116,7 +116,9 @@ def pin_sqlite(folder, scratch, env):
 
         shutil.make_archive(folder / "imports" / "folders", "zip", scratch / "folders")
         for name in EXPORTED:
-            foray.Client(cluster.url).export(name, folder / "imports" / f"{name}.zip")
+            foray.Client(cluster.url, cluster.token).export(
+                name, folder / "imports" / f"{name}.zip"
+            )
 
         copy.mkdir()
         with closing(sqlite3.connect(data / "foray.db", isolation_level=None)) as connection:
@@ -152,6 +154,7 @@ def pin(target, scratch):
     (scratch / "sitecustomize.py").write_text(ANONYMOUS)
     paths = filter(None, [str(scratch), os.environ.get("PYTHONPATH")])
     env = {"PYTHONPATH": os.pathsep.join(paths), "OMP_NUM_THREADS": "1"}
+    env["XDG_STATE_HOME"] = str(scratch / "state")
     samples.write_table(scratch / "table.csv")
     folder = scratch / "release"
     folder.mkdir()

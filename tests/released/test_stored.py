@@ -35,8 +35,8 @@ def test_its_store_opens_whole_and_its_checkpoints_train_on(release, backend, cl
         dump = settings.data_dir / "dump.sql"
         subprocess.run([*psql, "--quiet", "--file", dump, settings.database_url], check=True)
 
-    cluster.serve(workers=0, require_tokens=True)
-    assert cluster.api.get("/runs").status_code == 401
+    cluster.serve(workers=0)
+    assert cluster.api.get("/runs", headers={"Authorization": "Bearer other"}).status_code == 401
     cluster.api.headers["Authorization"] = f"Bearer {pinned['token']}"
     experiments = read_store(cluster.api)
     assert experiments.keys() == pinned["experiments"].keys()
