@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from foray.errors import unknown
 from foray.imports.schemas import Unit
 from foray.imports.uploads import File
 from foray.records import Phase
 
-_STEPS = {"step", "steps", "timestep", "timesteps", "interactions"}
+_STEPS = {"step", "steps", "timestep", "timesteps", "interactions", "interacts", "envsteps"}
 _FRAMES = {"frame", "frames"}
 _COUNTERS = {"iteration", "iterations", "iter", "epoch", "epochs", "update", "updates", "x"}
 _TOTALS = {"global", "total", "env", "environment", "agent", "train", "training", "num", "number"}
 _AXIS_QUALIFIERS = _TOTALS | {"time", "count", "of", "cumulative", "n", "charts", "trainer"}
+_AXIS_QUALIFIERS |= {"so", "far"}
 _RETURNS = {"return", "returns", "reward", "rewards", "rew", "ret", "score", "scores", "r"}
 _MEANS = {"mean", "avg", "average", "averaged", "smoothed", "smooth", "running", "moving", "ema"}
 _EVALUATION = {"eval", "evals", "evaluation", "evaluations", "evaluator", "test", "testing"}
@@ -21,6 +23,9 @@ _EPISODES = {"episode", "episodes", "episodic", "ep"}
 _NOT_RETURNS = {"min", "max", "std", "stdev", "var", "sem", "loss", "best", "intrinsic", "clipped"}
 _NOT_RETURNS |= {"normalized", "normalised", "discounted", "scale", "error", "lower", "upper"}
 _LENGTHS = {"l", "length", "episode length", "episodic length", "episode steps", "ep len"}
+_LENGTHS |= {"episode len"}
+_EPISODE_COUNTERS = {"episode", "episode number", "episode index", "num episodes"}
+_LONGEST_NAME = 1_000
 
 FILLER_WORDS = (
     _STEPS | _FRAMES | _RETURNS | _MEANS | _EVALUATION | _EPISODES | {"train", "training", "value"}
@@ -28,8 +33,13 @@ FILLER_WORDS = (
 """Words that say what was measured, not by whom."""
 
 
-def words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+@lru_cache(maxsize=16_384)
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def words(name: str) -> tuple[str, ...]:
+    return _words(name[:_LONGEST_NAME])
 
 
 def plain(name: str) -> str:
@@ -61,6 +71,10 @@ def axis_merit(name: str) -> int:
 
 def is_length(name: str) -> bool:
     return plain(name.rpartition("/")[2]) in _LENGTHS
+
+
+def is_episode_counter(name: str) -> bool:
+    return plain(name.rpartition("/")[2]) in _EPISODE_COUNTERS
 
 
 def return_merit(name: str) -> int:

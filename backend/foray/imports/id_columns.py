@@ -6,7 +6,7 @@ from foray.imports import columns
 from foray.imports.sheets import SAMPLE_ROWS, Sheet
 
 ROLES = {
-    "environment": ("task", "environment", "env", "env id", "env name", "game"),
+    "environment": ("task", "environment", "env", "env id", "env name", "environment name", "game"),
     "label": ("label", "agent", "algorithm", "algo", "method", "model"),
     "seed": ("seed", "random seed"),
     "run": ("run", "run id", "run name", "trial", "replicate", "repeat"),
@@ -19,8 +19,11 @@ _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no
 
 
 class IdColumns:
-    def __init__(self, sheet: Sheet, by_plain: Mapping[str, str]) -> None:
-        self._sheet = sheet
+    def __init__(
+        self, sheet: Sheet, by_plain: Mapping[str, str], places: Mapping[str, int]
+    ) -> None:
+        """`by_plain` gives a column's name from its plain form, and `places` its number."""
+        self._sheet, self._places = sheet, places
         self.roles = {
             role: found
             for role, options in ROLES.items()
@@ -53,11 +56,11 @@ class IdColumns:
         return ids
 
     def _cells(self, name: str, *, fold_case: bool = True) -> list[str]:
-        return self._sheet.names(self._sheet.header.index(name), fold_case=fold_case)
+        return self._sheet.names(self._places[name], fold_case=fold_case)
 
     def _holds_phases(self, name: str) -> bool:
         """Whatever its name, its cells are words such as train and eval, or answer is_eval."""
-        sample = self._sheet.columns[self._sheet.header.index(name)][:SAMPLE_ROWS]
+        sample = self._sheet.columns[self._places[name]][:SAMPLE_ROWS]
         cells = {cell.strip() for cell in sample}
         spelt = (_phase(name, cell) for cell in cells if cell)
         return any(cells) and all(word.isalpha() and columns.phase_of(word) for word in spelt)

@@ -4,17 +4,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import PurePosixPath
 
 from foray.errors import InvalidInput, Problem
 from foray.exports.archive import Manifest
 from foray.http.schemas import MAX_NAME_LENGTH
-from foray.imports import limits
+from foray.imports import formats, limits
 from foray.imports.drafts import Draft, Found, Reading
 from foray.imports.finishing import finish
 from foray.imports.paths import read_path
-from foray.imports.readers import arrays, dopamine, folders, sb3, table, tensorboard
-from foray.imports.schemas import Format, Overrides, Skipped
+from foray.imports.readers import folders
+from foray.imports.schemas import Overrides, Skipped
 from foray.imports.uploads import File, check_limit
 from foray.records import Episodes, Note, Points
 
@@ -39,8 +38,9 @@ def read_files(files: list[File], overrides: Overrides) -> Contents:
     if overrides.format in (None, "foray"):
         contents.manifest, run_folders, files = folders.claim(files)
         jobs += [partial(folders.read, folder, reading) for folder in run_folders]
-    for folder in _by_folder(files):
-        jobs += _jobs(folder, reading)
+    found_jobs, unread = formats.jobs(files, overrides.format)
+    jobs += [partial(job.read, reading) for job in found_jobs]
+    reading.skipped += unread
     points = 0
     read_as: dict[str, set[str | None]] = defaultdict(set)
     origins: _Origins = defaultdict(dict)
@@ -126,80 +126,3 @@ def _asking(job: _Job, contents: Contents) -> Iterator[Draft | Found]:
         if error.problems[0].field == "files":
             raise
         contents.questions += error.problems
-
-
-def _by_folder(files: list[File]) -> list[list[File]]:
-    """Files of one name from a folder dropped twice, or from no folder, never share a group."""
-    found: dict[PurePosixPath, list[dict[str, File]]] = defaultdict(list)
-    parents = {file.path.parent for file in files if file.name not in sb3.SETTINGS}
-    for file in files:
-        folder = file.path.parent
-        # RL Zoo keeps the settings in a folder of their own, inside the run's.
-        if file.name in sb3.SETTINGS and folder not in parents:
-            folder = folder.parent
-        group = next((group for group in found[folder] if file.name not in group), None)
-        if group is None:
-            found[folder].append(group := {})
-        group[file.name] = file
-    return [list(group.values()) for groups in found.values() for group in groups]
-
-
-def _format_of(file: File, given: Format | None) -> Format | None:
-    if given == "dopamine" or (file.name.endswith(".json") and not given):
-        return "dopamine" if file.name.endswith(".json") else None
-    if given in (None, "sb3") and (sb3.is_monitor(file) or sb3.is_evaluations(file)):
-        return "sb3"
-    if given in (None, "sb3", "tensorboard") and tensorboard.is_events(file):
-        return "tensorboard"
-    if given in (None, "numpy") and file.name.endswith((".npy", ".npz")):
-        return "numpy"
-    if file.name.endswith(table.SUFFIXES) and (given in (None, "table") or _is_progress(file)):
-        return "table" if given in (None, "table", "sb3") else None
-    return None
-
-
-def _is_progress(file: File) -> bool:
-    return file.name == "progress.csv"
-
-
-def _jobs(files: list[File], reading: Reading) -> Iterator[_Job]:
-    given = reading.overrides.format
-    by_format: dict[Format | None, list[File]] = defaultdict(list)
-    for file in files:
-        by_format[_format_of(file, given)].append(file)
-    if given and len(files) == 1 and by_format[None] and given != "foray":
-        # A file on its own is taken at the user's word, whatever its name.
-        by_format[given] = by_format.pop(None)
-    progress = [file for file in by_format["table"] if _is_progress(file)]
-    if by_format["sb3"]:
-        settings = [file for file in by_format[None] if file.name in sb3.SETTINGS]
-        by_format[None] = [file for file in by_format[None] if file not in settings]
-        by_format["table"] = [file for file in by_format["table"] if file not in progress]
-        logs = partial(_logs, progress, by_format.pop("tensorboard", []), reading)
-        yield partial(sb3.read, [*by_format["sb3"], *settings], reading, logs)
-    elif progress and by_format["tensorboard"]:
-        for file in by_format.pop("tensorboard"):
-            reading.skip(file, "repeats the progress.csv beside it")
-    if by_format["tensorboard"]:
-        yield partial(tensorboard.read, by_format["tensorboard"], reading)
-    if by_format["numpy"]:
-        yield partial(arrays.read, by_format["numpy"], reading)
-    yield from (partial(dopamine.read, file, reading) for file in by_format["dopamine"])
-    yield from (partial(table.read, file, reading) for file in by_format["table"])
-    for file in by_format[None]:
-        reading.skip(file, _why_unread(file, given))
-
-
-def _logs(progress: list[File], events: list[File], reading: Reading) -> list[Draft]:
-    logs = [draft for file in progress for draft in table.read(file, reading, optional=True)]
-    return [*logs, *(tensorboard.read(events, reading, optional=True) if events else ())]
-
-
-def _why_unread(file: File, given: Format | None) -> str:
-    if file.name.endswith((".pkl", ".pickle", ".pt", ".pth")):
-        return "is a pickle, which could run code, so it is never loaded"
-    if file.name.endswith((".xlsx", ".xls", ".ods")):
-        return "is a workbook. Save its sheet as CSV"
-    if file.name.endswith((".zip", ".gz", ".tar", ".tgz", ".7z")):
-        return "is an archive that is not opened: only a zip is, and none inside another"
-    return f"is not in the format {given}" if given else "is in no format that Foray reads"

@@ -7,20 +7,28 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
+import clevercsv
 import numpy as np
+from babel import Locale
+from babel.numbers import NumberFormatError, parse_decimal
 
 from foray.imports import limits
 from foray.imports.drafts import warning
+from foray.imports.grouping import head
 from foray.imports.uploads import File, check_limit
 from foray.records import Floats, Note
 from foray.records.folder import restore_cell
 from foray.text.wording import plural
 
-_SEPARATORS = ("\t", ";", ",", "|", " ")
+_SEPARATORS = "\t;,| "
+_HEAD_BYTES = 2**20
+_SNIFFED_LINES = 30
+_SNIFFED_LETTERS = 1_000
 _HEADER_LINES = 200
 _HEADER_CELLS = 500
 SAMPLE_ROWS = 2_000
@@ -28,30 +36,32 @@ _MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "undefined",
 _SPACING = str.maketrans({"−": "-", **dict.fromkeys(" \u00a0\u202f\u2009'’")})
 # A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)")
+_JSON_COMMENT = re.compile(r'"?# ?{')
 _GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
-_NUMBER = {
-    "point": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(,\d\d\d?)*,\d{3})(\.\d*)?(e[-+]?\d+)?", re.I),
-    "comma": re.compile(r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[-+]?\d+)?", re.I),
-}
-_PLAIN = {"point": str.maketrans("", "", ","), "comma": str.maketrans(",", ".", ".")}
+# India's digits are grouped as 1,00,000.
+_LOCALES = {"point": (Locale("en", "US"), Locale("en", "IN")), "comma": (Locale("de", "DE"),)}
+_SUMMARY = re.compile(r"((grand|sub) ?)?totals?|sum|mean|average|avg", re.I)
+_SUMMARY_ROWS = 5
 
 
+@lru_cache(maxsize=4_096)
 def _number(cell: str, decimal: str) -> float | None:
     if cell.strip().lower() in _MISSING:
         return math.nan
     text = cell.strip().translate(_SPACING)
-    if re.fullmatch(r"[-+]?inf(inity)?", text, re.I):
-        return float(text)
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
-    try:
-        return float(text.translate(_PLAIN[decimal])) if _NUMBER[decimal].fullmatch(text) else None
-    except ValueError:
-        return None
+    # Babel checks the grouping by writing the number again, which keeps no exponent or plus sign.
+    digits, _, exponent = text.lower().removeprefix("+").partition("e")
+    for locale in _LOCALES[decimal]:
+        with suppress(NumberFormatError, ArithmeticError, ValueError):
+            number = parse_decimal(digits, locale, strict=True)
+            return float(f"{number:f}e{exponent}" if "e" in text.lower() else number)
+    return None
 
 
 def _is_number(cell: str) -> bool:
-    readings = (_number(cell, decimal) for decimal in _NUMBER)
+    readings = (_number(cell, decimal) for decimal in _LOCALES)
     return any(value is not None and not math.isnan(value) for value in readings)
 
 
@@ -78,12 +88,13 @@ class Sheet:
     """The decimal mark, if the user gave it."""
     preamble: str = ""
     warnings: list[Note] = field(default_factory=list)
+    line_name: str = "line"
+    """What `lines` counts, for messages."""
 
-    def is_numeric(self, column: int) -> bool:
-        """Whether most of its first filled cells are numbers."""
+    def sample(self, column: int) -> list[bool]:
+        """For each of its first filled cells, whether it is a number."""
         filled = (cell for cell in self.columns[column] if cell.strip().lower() not in _MISSING)
-        sample = list(islice(filled, 20))
-        return 2 * sum(map(_is_number, sample)) > len(sample)
+        return [_is_number(cell) for cell in islice(filled, 20)]
 
     def numbers(self, column: int, *, whole: bool = False) -> Floats:
         """NaN for an empty cell. In a `whole` column, 10,000 is ten thousand."""
@@ -117,20 +128,20 @@ class Sheet:
         commas = False
         for cell in sample:
             if "," in cell or "." in cell:
-                fitting = [mark for mark in _NUMBER if _number(cell, mark) is not None]
+                fitting = [mark for mark in _LOCALES if _number(cell, mark) is not None]
                 if len(fitting) == 1:
                     return fitting[0]
                 commas |= bool(fitting) and "," in cell
         return None if commas or self.separator == ";" else "point"
 
     def _value(self, cell: str, column: int, whole: bool) -> float:
-        readings = [_number(cell, mark) for mark in ([self._mark] if self._mark else _NUMBER)]
+        readings = [_number(cell, mark) for mark in ([self._mark] if self._mark else _LOCALES)]
         values = [value for value in readings if value is not None]
         ambiguous = len(values) == 2 and abs(values[0] - values[1]) > 0
         if values and (whole or not ambiguous):
             return max(values, key=abs)
         line = self.lines[self.columns[column].index(cell)]
-        where = f"line {line}: {cell[:40]!r} under {self.header[column][:80]!r}"
+        where = f"{self.line_name} {line}: {cell[:40]!r} under {self.header[column][:80]!r}"
         if ambiguous:
             cause = f"{where} may be {values[0]:g} or {values[1]:g}. Give the decimal mark"
             raise self.file.error(cause, "decimal")
@@ -139,25 +150,69 @@ class Sheet:
         raise self.file.error(f"{where} is not a number")
 
 
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    separator: str
+    line: int
+    """How many lines come before it."""
+
+
 def read_sheet(file: File, decimal: str | None, is_known: Callable[[str], bool]) -> Sheet | None:
-    """None if it has no header. A row with a name that `is_known` is preferred as the header."""
-    text = file.text()
-    check_limit(max(text.count("\n"), text.count("\r")), limits.MAX_ROWS, "rows", file.path)
-    source = io.StringIO(text, newline="")
-    first = list(islice(source, _HEADER_LINES))
+    """None if it has no header."""
+    header = find_header(file, is_known)
+    return read_rows(file, header, decimal) if header else None
+
+
+def find_header(file: File, is_known: Callable[[str], bool]) -> Header | None:
+    """Of the rows of names above the first numbers, the one with most names that `is_known`."""
+    lines = list(islice(io.StringIO(head(file, _HEAD_BYTES), newline=""), _HEADER_LINES))
     try:
-        found = _find_header(first, is_known)
-        if found is None:
-            return None
-        start, separator, header = found
-        check_limit(len(header), limits.MAX_COLUMNS, "columns", file.path)
-        cells = max(text.count(separator), len(header) * max(map(text.count, "\r\n")))
-        check_limit(cells, limits.MAX_CELLS, "cells", file.path)
-        source.seek(sum(map(len, first[: start + 1])))
-        sheet = Sheet(file, header, [], [], separator, decimal, "".join(first[:start]))
-        _fill(sheet, source, start + 1, ended=text.endswith(("\n", "\r")))
+        separator = _separator(lines)
+        best, most = None, (-1, False)
+        for number, line in enumerate(lines if separator else ()):
+            cells = _cells(line.lstrip("# "), separator)
+            filled = [cell for cell in cells[:_HEADER_CELLS] if cell]
+            numbers, known = sum(map(_is_number, filled)), sum(map(is_known, filled))
+            if numbers > 1 and not known and best:
+                break
+            if len(filled) < 2 or (numbers and not known) or _JSON_COMMENT.match(line):
+                continue
+            # Words parted by spaces are more often a title or console output than a header.
+            if separator == " " and known < len(filled):
+                continue
+            merit = (known, not numbers)
+            if merit > most or (merit == most and best and best.names != cells):
+                best, most = Header(cells, separator, number), merit
+    except (csv.Error, clevercsv.Error) as error:
+        raise file.error(f"is not a table: {error}") from None
+    return best
+
+
+def _separator(lines: list[str]) -> str:
+    """Empty if no separator gives rows of like length."""
+    rows = [line.strip("\r\n") for line in lines if line.strip() and not line.startswith("#")]
+    sample = "\n".join(row[:_SNIFFED_LETTERS] for row in rows[:_SNIFFED_LINES]).replace("\0", "")
+    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS) if sample else None
+    return str(dialect.delimiter) if dialect else ""
+
+
+def read_rows(file: File, header: Header, decimal: str | None) -> Sheet:
+    text, width = file.text(), len(header.names)
+    rows = max(text.count("\n"), text.count("\r"))
+    check_limit(rows, limits.MAX_ROWS, "rows", file.path)
+    check_limit(width, limits.MAX_COLUMNS, "columns", file.path)
+    check_limit(
+        max(text.count(header.separator), width * rows), limits.MAX_CELLS, "cells", file.path
+    )
+    source = io.StringIO(text, newline="")
+    preamble = "".join(list(islice(source, header.line + 1))[:-1])
+    sheet = Sheet(file, list(header.names), [], [], header.separator, decimal, preamble)
+    try:
+        _fill(sheet, source, header.line + 1, ended=text.endswith(("\n", "\r")))
     except csv.Error as error:
         raise file.error(f"is not a table: {error}") from None
+    _drop_summaries(sheet)
     return sheet
 
 
@@ -169,27 +224,19 @@ def _cells(line: str, separator: str) -> list[str]:
     return cells
 
 
-def _find_header(
-    lines: list[str], is_known: Callable[[str], bool]
-) -> tuple[int, str, list[str]] | None:
-    """Of the rows of names above the first numbers, the one with the most known names."""
-    best, most = None, (-1, False)
-    for number, line in enumerate(lines):
-        for separator in _SEPARATORS:
-            cells = _cells(line.lstrip("# "), separator)
-            filled = [cell for cell in cells[:_HEADER_CELLS] if cell]
-            numbers, known = sum(map(_is_number, filled)), sum(map(is_known, filled))
-            if separator != " " and numbers > 1 and not known and best:
-                return best
-            if len(filled) < 2 or (numbers and not known) or line.startswith("#{"):
-                continue
-            # Words parted by spaces are more often a title than a header.
-            if separator == " " and (known < len(filled) or set(line) & set(_SEPARATORS[:-1])):
-                continue
-            merit = (known, not numbers)
-            if merit > most or (merit == most and best and best[2] != cells and best[0] < number):
-                best, most = (number, separator, cells), merit
-    return best
+def _drop_summaries(sheet: Sheet) -> None:
+    """A spreadsheet's closing rows, such as Total, begin with a word that no row above has."""
+    end = len(sheet.lines)
+    while end > max(len(sheet.lines) - _SUMMARY_ROWS, 1):
+        cells = next(column for column in sheet.columns if column[end - 1].strip())
+        word = cells[end - 1]
+        if not _SUMMARY.fullmatch(word.strip(" :")) or cells.index(word) < end - 1:
+            break
+        end -= 1
+        summary = f"left out line {sheet.lines[end]}, a {word.strip()!r} row"
+        sheet.warnings.append(warning("summary_row", sheet.file, summary))
+    if end < len(sheet.lines):
+        sheet.columns, sheet.lines = [cells[:end] for cells in sheet.columns], sheet.lines[:end]
 
 
 def _fill(sheet: Sheet, source: Iterator[str], skipped: int, *, ended: bool) -> None:

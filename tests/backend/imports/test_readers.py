@@ -1,13 +1,15 @@
 """Dopamine, SB3, TensorBoard and NumPy, on files small enough to work out by hand."""
 
+import io
 import json
 import struct
 
 import numpy as np
 import pytest
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from foray.errors import InvalidInput, TooLarge
-from foray.imports.readers.tensorboard import checksum, event_class
 from tests.support.uploads import asked, codes, curve, npy, npz, read, read_one
 
 ZOO = "dqn/PongNoFrameskip-v4_1"
@@ -23,13 +25,11 @@ def monitor(rows, start=100.0, environment="PongNoFrameskip-v4"):
 
 def events(*values, began=1_000.0):
     """Each value is a step, and the fields of a summary's value."""
-    content = b""
+    content = io.BytesIO()
     for step, value in values:
-        event = event_class()(wall_time=began + step, step=step, summary={"value": [value]})
-        record = event.SerializeToString()
-        size = struct.pack("<Q", len(record))
-        content += size + checksum(size) + record + checksum(record)
-    return content
+        event = Event(wall_time=began + step, step=step, summary={"value": [value]})
+        RecordWriter(content).write(event.SerializeToString())
+    return content.getvalue()
 
 
 def scalars(tag, points, **options):
@@ -139,7 +139,7 @@ def test_yaml_tags_are_read_as_data_and_never_run(tmp_path):
 def test_cleanrl_events_give_the_run_its_arguments_lengths_and_metrics():
     table = b"|param|value|\n|-|-|\n|exp_name|c51|\n|seed|3|\n|env_id|Pong-v5|\n|gamma|0.99|"
     text = {"tag": b"hyperparameters/text_summary", "tensor": {"dtype": 7, "string_val": [table]}}
-    loss = {"tag": b"losses/td", "tensor": {"dtype": 1, "content": struct.pack("<f", 0.5)}}
+    loss = {"tag": b"losses/td", "tensor": {"dtype": 1, "tensor_content": struct.pack("<f", 0.5)}}
     content = events((0, text), (5, loss))
     content += scalars("charts/episodic_return", [(10, 1), (30, 2)])
     content += scalars("charts/episodic_length", [(10, 10), (30, 20)])

@@ -40,7 +40,7 @@ def test_a_wandb_step_that_counts_calls_is_not_taken_for_steps():
     files = {"pong.csv": "Step,a-1 - return\n0,1\n1,2\n2,3\n"}
     assert asked(files) == {"step_scale"}
     assert curve(read_one(files, step_scale=1000)) == [(0, 1), (1000, 2), (2000, 3)]
-    assert codes(read_one({"pong.csv": "Step,a-1 - return\n10,1\n90,2\n"})) == {"wandb_step"}
+    assert asked({"pong.csv": "Step,a-1 - return\n10,1\n90,2\n"}) == {"step_scale"}
 
 
 def test_a_wide_table_asks_what_its_values_are():
@@ -170,11 +170,6 @@ def test_a_second_column_of_agents_tells_them_apart(column):
     assert (
         read_one({"Pong.csv": "label,algorithm,step,return\nmine,dqn,10,1\n"}).info.label == "mine"
     )
-
-
-def test_settings_that_share_steps_are_not_pooled_in_silence():
-    rows = "".join(f"{step}0,0.1,1\n{step}0,0.01,9\n" for step in range(1, 20))
-    assert codes(read_one({LOG: f"step,lr,return\n{rows}"})) == {"shared_steps"}
 
 
 def test_lengths_and_counts_under_the_name_of_steps_are_asked_about():

@@ -1,30 +1,36 @@
 """Dopamine's baselines: a JSON list of Iteration, Value and Agent, in a file named for the game."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from foray.errors import InvalidInput
 from foray.imports import limits
 from foray.imports.drafts import Draft, Reading, Series, warning
 from foray.imports.finishing import environment_of, family_of
+from foray.imports.grouping import head
+from foray.imports.paths import read_path
 from foray.imports.sheets import one_spelling
 from foray.imports.uploads import File, check_limit
 
+TAKES = ()
 STEPS_PER_ITERATION = 250_000
 _FIELDS = ("agent", "iteration", "value")
 
 
-def read(file: File, reading: Reading) -> Iterator[Draft]:
-    try:
-        rows = file.json()
-    except InvalidInput:
-        # Another tool's broken or line-by-line JSON is no reason to refuse its folder.
-        if b'"iteration"' in file.read().lower():
-            raise
-        rows = None
+def find(files: list[File]) -> Iterator[list[File]]:
+    for file in files:
+        first = re.match(r"\s*\[\s*{[^{}]*", head(file)) if file.name.endswith(".json") else None
+        if first and all(re.search(rf'"\s*{name}\s*"\s*:', first[0], re.I) for name in _FIELDS):
+            yield [file]
+
+
+def read(files: list[File], reading: Reading) -> Iterator[Draft]:
+    [file] = files
+    rows = file.json()
     first = rows[0] if isinstance(rows, list) and rows else None
     if not isinstance(first, dict) or not set(_FIELDS) <= _lowered(first).keys():
         reading.skip(file, "is not Dopamine's JSON list of Iteration, Value and Agent")
@@ -39,6 +45,9 @@ def read(file: File, reading: Reading) -> Iterator[Draft]:
         seen[agent, iteration] += 1
     check_limit(len(runs), limits.MAX_RUNS, "runs")
     agents = {agent: place for place, agent in enumerate(dict.fromkeys(names))}
+    # pong.json and pong_CNN.json use the same names for different agents.
+    stem = read_path(PurePosixPath(file.path.stem))
+    variant = {"variant": stem.label} if stem.environment and stem.label else {}
     for agent, k in sorted(runs, key=lambda run: (agents[run[0]], run[1])):
         iterations, values = np.array(sorted(runs[agent, k])).T
         draft = Draft(
@@ -47,8 +56,10 @@ def read(file: File, reading: Reading) -> Iterator[Draft]:
             path=file.path.with_suffix(""),
             returns={reading.overrides.phase or "train": Series(iterations + 1, values)},
             means=True,
+            means_stated=True,
             unit="steps",
             label=agent,
+            params=dict(variant),
         )
         environment = environment_of(draft, reading.overrides)
         if family_of(environment) == "atari":

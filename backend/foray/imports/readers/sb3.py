@@ -2,31 +2,35 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from foray.imports import columns
+from foray.imports import columns, configuration
 from foray.imports.drafts import Draft, Reading, Series, warning
 from foray.imports.finishing import environment_of, family_of
+from foray.imports.grouping import by_folder, head, named
 from foray.imports.paths import read_path
 from foray.imports.plain_yaml import read_mapping
-from foray.imports.readers import arrays
+from foray.imports.readers import arrays, json_rows, table, tensorboard
 from foray.imports.sheets import read_sheet
 from foray.imports.uploads import File
 from foray.records import Floats
 
+TAKES = ("return_column", "tag")
+"""They choose among the series of a progress.csv or an event file."""
 SETTINGS = ("args.yml", "config.yml")
 _ATARI_WRAPPER_FRAMES = 4
 _COLUMNS = ("r", "l", "t")
+_PROGRESS = ("progress.csv", "progress.json")
 
 
 def is_monitor(file: File) -> bool:
     return file.name.endswith("monitor.csv") or (
-        file.name.endswith(".csv") and b'#{"t_start"' in file.read()[:100]
+        file.name.endswith(".csv") and '#{"t_start"' in head(file, 100)
     )
 
 
@@ -34,12 +38,38 @@ def is_evaluations(file: File) -> bool:
     return file.name.endswith("evaluations.npz")
 
 
-def read(
-    files: list[File], reading: Reading, read_logs: Callable[[], list[Draft]]
-) -> Iterator[Draft]:
-    """`read_logs` gives the folder's progress.csv and event files, as drafts."""
-    runs = _by_run([file for file in files if file.name.endswith(".csv")], reading)
-    logs = read_logs()
+def is_log(file: File) -> bool:
+    return file.name in _PROGRESS or tensorboard.is_events(file)
+
+
+def find(files: list[File]) -> Iterator[list[File]]:
+    for folder in by_folder(files):
+        if own := [file for file in folder if is_monitor(file) or is_evaluations(file)]:
+            logs = [file for file in folder if is_log(file) and file not in own]
+            yield [*own, *logs, *(named(folder, *SETTINGS) or configuration.beside(folder))]
+
+
+def _logs(files: list[File], reading: Reading) -> list[Draft]:
+    """What the folder's logger wrote, as drafts."""
+    progress, lines = (named(files, name) for name in _PROGRESS)
+    logs = [draft for file in progress for draft in table.read([file], reading, optional=True)]
+    for file in lines:
+        if progress:
+            reading.skip(file, "repeats the progress.csv beside it")
+        else:
+            logs += json_rows.read([file], reading, optional=True)
+    events = [file for file in files if tensorboard.is_events(file)]
+    return [*logs, *(tensorboard.read(events, reading, optional=True) if events else ())]
+
+
+def read(files: list[File], reading: Reading) -> Iterator[Draft]:
+    others = (*SETTINGS, *configuration.FILE_NAMES)
+    monitors = [
+        file for file in files if not (is_log(file) or is_evaluations(file) or file.name in others)
+    ]
+    runs = _by_run(monitors, reading)
+    _check_obeyed(files, reading, has_episodes=bool(runs))
+    logs = _logs(files, reading)
     evaluations = [file for file in files if is_evaluations(file)]
     if len(runs) > 1:
         # With several runs in the folder, nothing says whose the other files are.
@@ -47,12 +77,19 @@ def read(
         yield from logs
         runs, logs = [], []
     if runs or logs or evaluations:
-        settings = [file for file in files if file.name in SETTINGS]
+        settings = named(files, *others)
         draft = _draft(runs[0] if runs else [], [*evaluations[:1], *settings], logs, reading)
         if draft.returns:
             yield draft
     for file in evaluations[1:]:
         yield _draft([], [file], [], reading)
+
+
+def _check_obeyed(files: list[File], reading: Reading, *, has_episodes: bool) -> None:
+    given = reading.overrides
+    if (given.tag or given.return_column) and (has_episodes or not any(map(is_log, files))):
+        cause = "is Stable-Baselines3's own record of episodes, whose returns cannot be chosen"
+        raise files[0].error(cause, "tag" if given.tag else "return_column")
 
 
 def _by_run(monitors: list[File], reading: Reading) -> list[list[File]]:
@@ -69,13 +106,16 @@ def _by_run(monitors: list[File], reading: Reading) -> list[list[File]]:
 
 def _draft(monitors: list[File], others: list[File], logs: list[Draft], reading: Reading) -> Draft:
     files = [*monitors, *(file for log in logs for file in log.files), *others]
-    named = monitors or [file for file in files if is_evaluations(file)]
-    path = named[0].path.with_suffix("") if named else files[0].path.parent
-    draft = Draft(format="sb3", files=files, path=path, means=False, unit="steps")
-    for file in others:
-        if file.name in SETTINGS:
-            _add_settings(draft, file)
+    own = monitors or [file for file in files if is_evaluations(file)]
+    path = own[0].path.with_suffix("") if own else files[0].path.parent
+    draft = Draft(
+        format="sb3", files=files, path=path, means=False, means_stated=True, unit="steps"
+    )
+    for file in named(others, *SETTINGS):
+        _add_settings(draft, file)
     _add_monitors(draft, monitors, reading)
+    if not named(others, *SETTINGS):
+        configuration.configure(draft, configuration.read_beside(files, reading), over_path=False)
     environment = environment_of(draft, reading.overrides) or ""
     atari = family_of(environment) == "atari"
     wrapped = "noframeskip" in (draft.environment or environment).lower()
@@ -115,26 +155,29 @@ def _add_monitors(draft: Draft, monitors: list[File], reading: Reading) -> None:
     read = [found for file in distinct.values() if (found := _read_monitor(draft, file, reading))]
     if not read:
         return
-    if len(read) > 1 and any(np.isnan(start) for start, _ in read):
-        raise monitors[0].error("cannot be merged with the other monitors: one has no t_start")
+    if len(read) > 1 and any(np.isnan(start) or np.isnan(rows[2]).all() for start, rows in read):
+        cause = "cannot be merged with the other monitors: one has no t_start or no times under t"
+        raise monitors[0].error(cause)
     began = float(np.nan_to_num(min(start for start, _ in read)))
     for start, rows in read:
-        rows[2] += np.nan_to_num(start - began)
-    returns, lengths, times = np.concatenate([rows for _, rows in read], axis=1)
-    order = np.argsort(times, kind="stable")
+        rows[2:] += np.nan_to_num(start - began)
+    returns, lengths, times, clock = np.concatenate([rows for _, rows in read], axis=1)
+    order = np.argsort(clock, kind="stable")
     series = Series(np.cumsum(lengths[order]), returns[order], lengths[order], times[order])
     draft.returns[reading.overrides.phase or "train"] = series
     draft.identity = f"started {began}" if began else None
 
 
 def _read_monitor(draft: Draft, file: File, reading: Reading) -> tuple[float, Floats] | None:
-    """Its start time, and its returns, lengths and times as three rows."""
+    """Its start time, and four rows: returns, lengths, times, and times with no gaps to sort by."""
     sheet = read_sheet(file, reading.overrides.decimal, lambda name: name.lower() in _COLUMNS)
     if sheet is None or not sheet.lines:
         reading.skip(file, "holds no episodes")
         return None
-    names = [columns.choose(name, [], sheet.header, file, "files") for name in _COLUMNS]
-    r, length, t = (sheet.numbers(sheet.header.index(n), whole=n.lower() == "l") for n in names)
+    names = [columns.choose(name, [], sheet.header, file, "files") for name in _COLUMNS[:2]]
+    r, length = (sheet.numbers(sheet.header.index(n), whole=n.lower() == "l") for n in names)
+    timed = columns.find("t", sheet.header)
+    t = sheet.numbers(sheet.header.index(timed)) if timed else np.full(len(r), np.nan)
     if (bad := ~(length >= 0)).any():
         line = sheet.lines[int(np.argmax(bad))]
         raise file.error(f"line {line} has no length, so the later episodes' steps are unknown")
@@ -145,19 +188,20 @@ def _read_monitor(draft: Draft, file: File, reading: Reading) -> tuple[float, Fl
         with suppress(ValueError):
             start = float(found[1])
     if found := re.search(r'env_id"*: *"+([^"]+)"', sheet.preamble, re.I):
-        named = draft.environment if found[1] == "None" else found[1]
-        if draft.environment not in (None, named):
-            cause = f"is of {named}, but another file of its folder is of {draft.environment}"
+        played = draft.environment if found[1] == "None" else found[1]
+        if draft.environment not in (None, played):
+            cause = f"is of {played}, but another file of its folder is of {draft.environment}"
             raise file.error(f"{cause}. Give each run a folder")
-        draft.environment = named
-    return start, np.array([r, length, _rising(t, draft, file)])
+        draft.environment = played
+    clock = _rising(t, draft, file)
+    return start, np.array([r, length, np.where(np.isfinite(t), clock, np.nan), clock])
 
 
 def _rising(times: Floats, draft: Draft, file: File) -> Floats:
     """A restarted job appends to its monitor with its clock set back."""
     known = np.flatnonzero(np.isfinite(times))
     if not len(known):
-        return np.zeros_like(times)
+        return times
     times = np.interp(np.arange(len(times)), known, times[known])
     back = np.append(False, np.diff(times) < 0)
     if back.any():
@@ -172,7 +216,9 @@ def _add_log(draft: Draft, log: Draft) -> None:
     draft.warnings += log.warnings
     draft.metrics |= {n: replace(series, counts_steps=True) for n, series in log.metrics.items()}
     if not draft.returns:
-        draft.returns, draft.means, draft.identity = log.returns, log.means, log.identity
+        draft.returns, draft.identity = log.returns, log.identity
+        if log.returns:
+            draft.means, draft.means_stated = log.means, log.means_stated
 
 
 def _add_evaluations(draft: Draft, file: File, *, lengths: bool) -> None:

@@ -1,0 +1,41 @@
+"""Sacred's file storage: a numbered folder for each run, with metrics.json and config.json."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from foray.imports import configuration
+from foray.imports.drafts import Draft, Reading, Series
+from foray.imports.grouping import by_folder, head, named
+from foray.imports.returns import SERIES_OVERRIDES, fill_from_series
+from foray.imports.uploads import File
+
+TAKES = SERIES_OVERRIDES
+_START = re.compile(r'\s*{\s*"[^"]*"\s*:\s*{\s*"(steps|timestamps|values)"\s*:\s*\[', re.I)
+
+
+def find(files: list[File]) -> Iterator[list[File]]:
+    for folder in by_folder(files):
+        for metrics in named(folder, "metrics.json"):
+            if _START.match(head(metrics)):
+                yield [metrics, *named(folder, "config.json")]
+
+
+def read(files: list[File], reading: Reading) -> Iterator[Draft]:
+    file = files[0]
+    draft = Draft(format="sacred", files=files, path=file.path.parent)
+    metrics, series = file.json(), {}
+    for name, metric in metrics.items() if isinstance(metrics, dict) else ():
+        try:
+            # A NumPy number is saved as an object that holds it under "value".
+            values = [v["value"] if isinstance(v, dict) else v for v in metric["values"]]
+            x, y = np.array([metric["steps"], values], np.float64).reshape(2, len(values))
+        except (KeyError, TypeError, ValueError, OverflowError):
+            reading.skip(file, f"left out {name[:80]!r}, which is no list of steps and numbers")
+            continue
+        if len(x):
+            series[name] = Series(x, y)
+    configuration.configure(draft, configuration.read_beside(files, reading))
+    fill_from_series(draft, series, reading.overrides)
+    yield draft
