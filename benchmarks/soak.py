@@ -1,9 +1,10 @@
 """Runs under seeded random faults, checked point for point against undisturbed ones.
 
-    python -m benchmarks.soak [--faults 100] [--seed 0]
+    python -m benchmarks.soak [--database postgres] [--runs 50] [--faults 100] [--seed 0]
 
-Starts its own Postgres, Redis, server and three workers. The seed fixes the order of the faults;
-where each lands depends on timing.
+Starts its own database, broker, server and three workers. The seed fixes the order of the faults;
+where each lands depends on timing. A backup is taken in the middle, while the faults go on. It is
+restored into a second store, whose runs must end equal to the undisturbed ones too.
 """
 
 import argparse
@@ -14,7 +15,9 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -22,21 +25,26 @@ from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
 import foray.server.tables  # noqa: F401
+from foray.backups.service import back_up, restore
+from foray.errors import Unavailable
 from foray.infra.broker import Broker
 from foray.infra.resources import Resources
+from foray.infra.retries import retry
 from foray.runs import lifecycle
 from foray.runs.service import get_run
 from foray.runs.tables import UNFINISHED, Attempt, Run, Worker
 from foray.settings import Settings
 from tests.support.cluster import Cluster, descendants, kill_tree
-from tests.support.lab import is_gone, results, send
+from tests.support.lab import is_gone, pause, results, send
 from tests.support.servers import Postgres, Redis, wait_for
 
 WORKERS = 3
 LEASE_SECONDS = 6
+BACKUP_AT = 0.4
+"""The share of the work that is done when the backup starts."""
 LAUNCHES = [
-    (["rlspo"], ["RiverSwim"], {"episodes": 1_000, "seeds": list(range(25))}),
-    (["random"], ["CartPole-v1"], {"steps": 40_000, "seeds": list(range(25))}),
+    (["rlspo"], ["RiverSwim"], {"episodes": 1_000}),
+    (["random"], ["CartPole-v1"], {"steps": 40_000}),
 ]
 FAULTS = {
     "kill_child": 5,
@@ -50,15 +58,16 @@ FAULTS = {
     "empty_broker": 2,
     "repeat_message": 2,
 }
+NEED_SERVERS = ("crash_postgres", "restart_redis", "empty_broker")
 
 
 class Soak:
     """Each fault is a method, given a running run and its worker's process."""
 
-    def __init__(self, cluster: Cluster, postgres: Postgres, redis: Redis) -> None:
+    def __init__(self, cluster, postgres, redis, workers):
         self.cluster, self.postgres, self.redis = cluster, postgres, redis
         self.resources = Resources(cluster.settings)
-        self.workers = {worker.pid: worker for worker in (cluster.worker() for _ in range(WORKERS))}
+        self.workers = {worker.pid: worker for worker in (cluster.worker() for _ in range(workers))}
         self.unavailable: set[int] = set()
         self.children: set[psutil.Process] = set()
 
@@ -77,7 +86,7 @@ class Soak:
             self.unavailable.remove(worker.pid)
 
         sleepers = [psutil.Process(worker.pid), *descendants(worker)]
-        send(sleepers, signal.SIGSTOP)
+        pause(self.cluster.settings, sleepers)
         self.unavailable.add(worker.pid)
         threading.Timer(LEASE_SECONDS + 3, wake).start()
 
@@ -125,14 +134,21 @@ class Soak:
                 return session.scalars(select(Run)).all(), pids
             time.sleep(0.2)
 
-    def disturb(self, faults, rng):
-        """Spread the faults over the first 85% of the work. Returns those that were dealt."""
+    def disturb(self, faults, rng, midway=None):
+        """Spread the faults over the first 85% of the work. Returns those that were dealt.
+
+        `midway` is called once, in the middle, when a run that is training has a checkpoint.
+        """
         dealt = []
         while True:
             runs, pids = self.survey()
             if not any(run.status in UNFINISHED for run in runs):
                 return dealt
             progress = sum(run.progress for run in runs) / len(runs)
+            training = (run for run in runs if run.status == "running")
+            if midway and progress >= BACKUP_AT and any(run.checkpoint for run in training):
+                midway()
+                midway = None
             targets = [
                 (run, self.workers[pid])
                 for run in runs
@@ -146,52 +162,118 @@ class Soak:
                 print(f"{progress:4.0%} fault {len(dealt)}: {dealt[-1]}, run {run.id}", flush=True)
             time.sleep(0.3)
 
-    def launch(self):
-        launches = (self.cluster.launch(*names, **rest) for *names, rest in LAUNCHES)
+    def launch(self, runs):
+        seeds = list(range(runs // len(LAUNCHES)))
+        launches = (self.cluster.launch(*names, **rest, seeds=seeds) for *names, rest in LAUNCHES)
         return [run_id for run_ids in launches for run_id in run_ids]
+
+    def back_up(self, to):
+        """A crash of Postgres ends a backup, so it is started again, as its operator would."""
+        start = time.monotonic()
+        manifest = retry(
+            lambda: back_up(self.resources, to),
+            when=lambda error: isinstance(error, Unavailable),
+            pauses=[3] * 5,
+            before_pause=lambda error, _: print(f"Backing up again, since {error}", flush=True),
+        )
+        rows, files = sum(manifest.rows.values()), len(manifest.files)
+        print(f"Backup: {rows:,} rows and {files:,} files in {time.monotonic() - start:.1f} s")
+
+
+@dataclass
+class Findings:
+    runs: int
+    equal: int
+    """How many disturbed runs equal their twins."""
+    unfinished_in_backup: int
+    equal_after_restore: int
+    orphans: int
+    log: str
+
+    @property
+    def clean(self):
+        all_equal = self.runs == self.equal == self.equal_after_restore
+        return all_equal and not self.orphans and "Traceback" not in self.log
+
+
+def soak(folder, faults, rng, runs, postgres=None, redis=None, workers=WORKERS):
+    """On SQLite and the embedded broker, unless given Postgres and Redis."""
+
+    def new_store(name):
+        urls = postgres and {"database_url": postgres.create_database(), "broker_url": redis.url}
+        timing = {"lease_seconds": LEASE_SECONDS, "checkpoint_seconds": 0.3}
+        return Settings(data_dir=folder / name, **timing, **(urls or {}))
+
+    with Cluster(new_store("first")) as cluster, ThreadPoolExecutor(1) as background:
+        first = Soak(cluster.serve(workers=0), postgres, redis, workers)
+        disturbed, backups = first.launch(runs), []
+        dealt = first.disturb(
+            faults, rng, lambda: backups.append(background.submit(first.back_up, folder / "backup"))
+        )
+        backups[0].result()
+        describe(first, dealt)
+        wait_for(cluster.answers, what="the server")
+        calm = first.launch(runs)
+        first.disturb([], rng)
+        twins = {one: results(first.resources, it) for one, it in zip(disturbed, calm, strict=True)}
+        equal = count_equal(first, twins)
+        orphans = sum(not is_gone(child) for child in first.children)
+        first.resources.db.close()
+
+    with Cluster(new_store("restored")) as restored:
+        resources = Resources(restored.settings)
+        with closing(resources.db):
+            restore(resources, folder / "backup")
+            with resources.db.read() as session:
+                left = session.scalars(select(Run).where(Run.status != "succeeded")).all()
+        saved = sum(run.checkpoint is not None for run in left)
+        print(f"Unfinished in the backup: {len(left)}, of which {saved} with a checkpoint")
+        second = Soak(restored.serve(workers=0), postgres, redis, workers)
+        second.disturb([], rng)
+        equal_after_restore = count_equal(second, twins)
+        second.resources.db.close()
+    log = cluster.log + restored.log
+    return Findings(len(twins), equal, len(left), equal_after_restore, orphans, log)
+
+
+def count_equal(store, twins):
+    succeeded = {run.id for run in store.survey()[0] if run.status == "succeeded"}
+    return sum(it in succeeded and results(store.resources, it) == twins[it] for it in twins)
+
+
+def describe(store, dealt):
+    runs, _ = store.survey()
+    with store.resources.db.read() as session:
+        outcomes = Counter(session.scalars(select(Attempt.outcome)))
+        resumed = len(session.scalars(select(Attempt).where(Attempt.from_step > 0)).all())
+    print(f"Faults: {len(dealt)}, {dict(Counter(dealt))}")
+    print(f"Runs: {dict(Counter(run.status for run in runs))}")
+    print(f"Attempts: {outcomes.total()}, {dict(outcomes)}; {resumed} from a checkpoint")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--database", choices=["postgres", "sqlite"], default="postgres")
+    parser.add_argument("--runs", type=int, default=50)
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     rng = random.Random(options.seed)
-    faults = rng.choices(list(FAULTS), list(FAULTS.values()), k=options.faults)
+    kinds = [it for it in FAULTS if options.database == "postgres" or it not in NEED_SERVERS]
+    faults = rng.choices(kinds, [FAULTS[it] for it in kinds], k=options.faults)
     with ExitStack() as stack:
-        postgres, redis = Postgres(), Redis()
-        stack.callback(postgres.close)
-        stack.callback(redis.stop)
-        settings = Settings(
-            data_dir=Path(stack.enter_context(tempfile.TemporaryDirectory())),
-            database_url=postgres.create_database(),
-            broker_url=redis.url,
-            lease_seconds=LEASE_SECONDS,
-            checkpoint_seconds=0.3,
-        )
-        cluster = stack.enter_context(Cluster(settings))
-        soak = Soak(cluster.serve(workers=0), postgres, redis)
-        disturbed = soak.launch()
-        dealt = soak.disturb(faults, rng)
-        runs, _ = soak.survey()
-        with soak.resources.db.read() as session:
-            outcomes = Counter(session.scalars(select(Attempt.outcome)))
-            resumed = len(session.scalars(select(Attempt).where(Attempt.from_step > 0)).all())
-        wait_for(cluster.answers, what="the server")
-        calm = soak.launch()
-        soak.disturb([], rng)
-        same = sum(
-            results(soak.resources, one) == results(soak.resources, other)
-            for one, other in zip(disturbed, calm, strict=True)
-        )
-        orphans = sum(not is_gone(child) for child in soak.children)
-        print(f"Faults: {len(dealt)}, {dict(Counter(dealt))}")
-        print(f"Runs: {dict(Counter(run.status for run in runs))}")
-        print(f"Attempts: {outcomes.total()}, {dict(outcomes)}; {resumed} from a checkpoint")
-        print(f"Equal to their undisturbed twins: {same} of {len(disturbed)}")
-        print(f"Orphan processes: {orphans}. Tracebacks logged: {cluster.log.count('Traceback')}")
-        if same < len(disturbed) or orphans or "Traceback" in cluster.log:
-            sys.exit(cluster.log)
+        postgres = redis = None
+        if options.database == "postgres":
+            postgres, redis = Postgres(), Redis()
+            stack.callback(postgres.close)
+            stack.callback(redis.stop)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        found = soak(folder, faults, rng, options.runs, postgres, redis)
+    print(f"Equal to their undisturbed twins: {found.equal} of {found.runs}")
+    print(f"Equal after the restore: {found.equal_after_restore} of {found.runs}")
+    print(f"Orphan processes: {found.orphans}. Tracebacks logged: {found.log.count('Traceback')}")
+    if not found.clean:
+        sys.exit(found.log)
 
 
 if __name__ == "__main__":

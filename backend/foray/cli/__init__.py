@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from foray.cli import operate, remote, tokens
+from foray.cli import backups, operate, remote, tokens
 from foray.cli.terminal import remark
 from foray.cli.train import train
 from foray.errors import ForayError
@@ -17,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(operate.commands)
+app.add_typer(backups.commands)
 app.add_typer(remote.commands)
 app.command()(train)
 app.add_typer(tokens.commands, name="token")

@@ -1,0 +1,170 @@
+"""Copying the files that a database names, while workers replace and delete them.
+
+A stored file never changes, and is deleted only after the database has stopped naming it. So what
+was copied once stays right, and a file that is gone is lost only if the database still names it.
+"""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+from sqlalchemy import select, true, update
+
+from foray.backups.folder import StorePath
+from foray.infra.db import Database
+from foray.infra.resources import Resources
+from foray.runs.tables import UNFINISHED, Artifact, Run
+
+THREADS = 4
+_CHECKPOINT_TRIES = 20
+_STORE_PATH = TypeAdapter[str](StorePath)
+
+
+class Checkpoint(NamedTuple):
+    path: str | None = None
+    step: int | None = None
+
+
+@dataclass
+class RunFiles:
+    unfinished: bool
+    checkpoint: Checkpoint
+    artifacts: dict[str, int] = field(default_factory=dict)
+    """Their sizes, by path."""
+
+
+def named_files(db: Database, run_id: int | None = None) -> dict[int, RunFiles]:
+    """Of one run or of all. A run in the trash counts, and one that waits to be purged does not."""
+    wanted = ~Run.deleted & (true() if run_id is None else Run.id == run_id)
+    with db.read() as session:
+        runs = select(Run.id, Run.status, Run.checkpoint, Run.checkpoint_step).where(wanted)
+        found = {
+            id_: RunFiles(status in UNFINISHED, Checkpoint(path, step))
+            for id_, status, path, step in session.execute(runs)
+        }
+        artifacts = select(Artifact.run_id, Artifact.path, Artifact.size).join(Run).where(wanted)
+        for id_, path, size in session.execute(artifacts):
+            found[id_].artifacts[path] = size
+    return found
+
+
+class FileCopy:
+    """Call `catch_up`, copy the database, and then call `complete` with that copy."""
+
+    def __init__(self, resources: Resources, folder: Path) -> None:
+        self._resources = resources
+        self._folder = folder
+        self._digests: dict[str, str] = {}
+        self._parts: dict[str, list[str]] = {}
+        """The files of each checkpoint that is copied whole."""
+        self._latest: dict[int, Checkpoint] = {}
+        """Each run's latest such checkpoint."""
+        self._had_checkpoint: set[int] = set()
+        self.missing: list[str] = []
+
+    def catch_up(self) -> None:
+        """Copy what the store names now. Unfinished runs go last, to be as recent as can be."""
+        runs = named_files(self._resources.db)
+        for run_id, run in sorted(runs.items(), key=lambda item: item[1].unfinished):
+            self._copy_artifacts(run)
+            if not (checkpoint := run.checkpoint).path:
+                continue
+            self._had_checkpoint.add(run_id)
+            for _ in range(_CHECKPOINT_TRIES):
+                if self._copy_checkpoint(checkpoint):
+                    self._latest[run_id] = checkpoint
+                    break
+                tried, checkpoint = checkpoint, self._now(run_id).checkpoint
+                if checkpoint.path in (tried.path, None):
+                    break
+
+    def complete(self, copy: Database) -> bool:
+        """Copy the rest of what `copy` names. False if the store has moved on too far for that."""
+        self.missing = []
+        for run_id, run in named_files(copy).items():
+            has_checkpoint = self._copy_checkpoint(run.checkpoint)
+            lacking = self._copy_artifacts(run)
+            if has_checkpoint and not lacking:
+                continue
+            current = self._now(run_id)
+            if not current.artifacts.keys() >= set(lacking):
+                return False
+            self.missing += lacking
+            if has_checkpoint:
+                continue
+            if current.checkpoint == run.checkpoint:
+                self.missing.append(f"the checkpoint of run {run_id}")
+            elif run.unfinished and (run_id in self._latest or run_id not in self._had_checkpoint):
+                self._name_earlier_checkpoint(copy, run_id)
+            else:
+                return False
+        return True
+
+    def keep_named(self, copy: Database) -> dict[str, str]:
+        """Delete the copied files that `copy` does not name, and give the digests of the rest."""
+        named: set[str] = set()
+        for run in named_files(copy).values():
+            named.update(run.artifacts, self._parts.get(run.checkpoint.path or "", ()))
+        for path in self._digests.keys() - named:
+            (self._folder / path).unlink()
+        return {path: digest for path, digest in self._digests.items() if path in named}
+
+    def _name_earlier_checkpoint(self, copy: Database, run_id: int) -> None:
+        """As after a crash, the worker that takes the run drops its points past the checkpoint."""
+        path, step = self._latest.get(run_id, Checkpoint())
+        with copy.write() as session:
+            session.connection().execute(
+                update(Run).where(Run.id == run_id).values(checkpoint=path, checkpoint_step=step)
+            )
+
+    def _now(self, run_id: int) -> RunFiles:
+        return named_files(self._resources.db, run_id).get(run_id, RunFiles(False, Checkpoint()))
+
+    def _copy_artifacts(self, run: RunFiles) -> list[str]:
+        """Gives those that could not be copied."""
+        return self._copy_all(
+            list(run.artifacts), lambda path, content: len(content) == run.artifacts[path]
+        )
+
+    def _copy_checkpoint(self, checkpoint: Checkpoint) -> bool:
+        if (path := checkpoint.path) is None or path in self._parts:
+            return True
+        if not self._copy(path, lambda path, content: True):
+            return False
+        try:
+            manifest = json.loads((self._folder / path).read_bytes())
+            arrays, crc = manifest["arrays"], manifest["arrays_crc32"]
+            parts = [arrays, *manifest["chunks"].values()]
+        except (ValueError, KeyError):
+            return False
+        if self._copy_all(
+            parts, lambda part, content: part != arrays or zlib.crc32(content) == crc
+        ):
+            return False
+        self._parts[path] = [path, *parts]
+        return True
+
+    def _copy_all(self, paths: list[str], is_sound: Callable[[str, bytes], bool]) -> list[str]:
+        with ThreadPoolExecutor(THREADS) as pool:
+            new = [path for path in paths if path not in self._digests]
+            copied = list(pool.map(lambda path: self._copy(path, is_sound), new))
+        return [path for path, done in zip(new, copied, strict=True) if not done]
+
+    def _copy(self, path: str, is_sound: Callable[[str, bytes], bool]) -> bool:
+        try:
+            content = self._resources.store.read(_STORE_PATH.validate_python(path))
+        except FileNotFoundError:
+            return False
+        if not is_sound(path, content):
+            return False
+        file = self._folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+        self._digests[path] = hashlib.sha256(content).hexdigest()
+        return True
