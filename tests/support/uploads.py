@@ -1,19 +1,20 @@
 """Files for imports, and ways to send or read them."""
 
 import io
+import json
 import zipfile
 
 import numpy as np
 
-from foray.imports.reading import read_files
+from foray.imports.collecting import collect
 from foray.imports.schemas import Overrides
-from foray.imports.uploads import gather
 
 
 def post_files(api, files, *, dry_run=False, **overrides):
     """`files` is {relative path: text or bytes}."""
     parts = [("files", (name, content)) for name, content in files.items()]
-    return api.post("/imports", params={"dry_run": dry_run}, files=parts, data=overrides)
+    nested = {n: json.dumps(overrides[n]) for n in ("params", "corrections") if n in overrides}
+    return api.post("/imports", params={"dry_run": dry_run}, files=parts, data=overrides | nested)
 
 
 def upload(api, files, **overrides):
@@ -42,7 +43,7 @@ def read(files, **overrides):
         (name, io.BytesIO(content.encode() if isinstance(content, str) else content))
         for name, content in files.items()
     ]
-    return read_files(gather(uploads), Overrides(**overrides))
+    return collect(uploads, Overrides(**overrides))
 
 
 def read_one(files, **overrides):
@@ -73,3 +74,8 @@ def npy(array):
 
 def npz(**arrays):
     return zipped({f"{name}.npy": npy(array) for name, array in arrays.items()})
+
+
+def monitor(rows, environment="PongNoFrameskip-v4", start=100.0):
+    """A Stable-Baselines3 monitor file."""
+    return f"#{json.dumps({'t_start': start, 'env_id': environment})}\nr,l,t\n{rows}"

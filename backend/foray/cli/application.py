@@ -1,5 +1,8 @@
 """The whole web application: the pages mounted on the API, behind the guards."""
 
+import shutil
+import tempfile
+
 from fastapi import FastAPI
 
 from foray.access.body_limit import MAX_BODY_BYTES, BodyLimit
@@ -25,4 +28,7 @@ def create_app(resources: Resources, host: str = "127.0.0.1") -> FastAPI:
 
 
 def _body_limit(path: str) -> int:
-    return MAX_UPLOAD_BYTES if path.startswith(("/api/v1/imports", "/import")) else MAX_BODY_BYTES
+    if path in ("/api/v1/imports/archives", "/import/archives"):
+        # An upload waits in a temporary file, so only the room for that limits an archive.
+        return shutil.disk_usage(tempfile.gettempdir()).free
+    return MAX_UPLOAD_BYTES if path in ("/api/v1/imports", "/import") else MAX_BODY_BYTES

@@ -1,13 +1,11 @@
 """``foray train``: one run in this process, with no server."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from foray.errors import InvalidInput
-from foray.text.values import read_value
+from foray.cli.assignments import assignments
 
 
 def train(
@@ -42,20 +40,10 @@ def train(
         algorithm,
         environment,
         preset=preset,
-        params=_assignments(params or (), "--set"),
-        environment_params=_assignments(environment_params or (), "--env"),
+        params=assignments(params or (), "--set"),
+        environment_params=assignments(environment_params or (), "--env"),
         seed=seed,
         steps=steps,
         episodes=episodes,
     )
     train_into_folder(spec, device, threads, out)
-
-
-def _assignments(texts: Sequence[str], flag: str) -> dict[str, Any]:
-    values = {}
-    for text in texts:
-        name, equals, value = (part.strip() for part in text.partition("="))
-        if not (name and equals):
-            raise InvalidInput(f"expected KEY=VALUE, not {text!r}", field=flag)
-        values[name] = read_value(value)
-    return values

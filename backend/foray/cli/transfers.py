@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from foray.cli.assignments import assignments
 from foray.cli.options import AsJson, connect, experiment_of
 from foray.cli.terminal import print_json, print_table, remark, say
 from foray.errors import Conflict, InvalidInput, Problem
+from foray.text.values import read_value
 from foray.text.wording import plural
 
 if TYPE_CHECKING:
@@ -18,11 +20,13 @@ if TYPE_CHECKING:
     from foray.imports.schemas import Imported
 
 _NOT_OVERRIDES = ("paths", "dry_run", "as_json")
+_FLAGS = {"params": "--set", "corrections": "--for"}
 _MOST_SKIPPED = 10
 
 
-def _override(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="In place of what the files say")
+def _override(text: str, *flags: str, metavar: str | None = None) -> Any:
+    panel = "Answers for the runs that leave them open, or else for all"
+    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel=panel)
 
 
 def import_files(
@@ -31,13 +35,27 @@ def import_files(
         str | None,
         typer.Option("--experiment", "-e", metavar="NAME", help="The experiment to fill or make."),
     ] = None,
+    experiment_id: Annotated[
+        int | None, typer.Option(metavar="ID", help="Or the experiment to fill, by its id.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="FILES", help="Leave out files or folders.")
+    ] = None,
+    pattern: Annotated[
+        str | None, _override("What paths tell, such as '{label}/{environment}/seed{seed}'.")
+    ] = None,
+    corrections: Annotated[
+        list[str] | None,
+        _override("An override for some files only.", "--for", metavar="FILES:NAME=VALUE"),
+    ] = None,
     environment: Annotated[str | None, _override("The game or environment.")] = None,
     label: Annotated[str | None, _override("The agent's name. {label} is the one read.")] = None,
     algorithm: Annotated[str | None, _override("The algorithm, if not the label.")] = None,
     seed: Annotated[int | None, _override("The seed.")] = None,
-    format: Annotated[
-        str | None, _override("dopamine, sb3, tensorboard, table, numpy or foray.")
+    params: Annotated[
+        list[str] | None, _override("Set a parameter.", "--set", metavar="KEY=VALUE")
     ] = None,
+    format: Annotated[str | None, _override("Read only this format, such as table.")] = None,
     step_column: Annotated[str | None, _override("The column of steps.")] = None,
     return_column: Annotated[list[str] | None, _override("Columns of returns, a run each.")] = None,
     length_column: Annotated[str | None, _override("Lengths to add up, if no steps.")] = None,
@@ -56,8 +74,10 @@ def import_files(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Import results: Dopamine, Stable-Baselines3, TensorBoard, CSV, NumPy, or Foray's own."""
+    """Import other tools' logs, tables and arrays, or Foray's own run folders and exports."""
     overrides = {name: value for name, value in locals().items() if name not in _NOT_OVERRIDES}
+    overrides["params"] = assignments(params or (), "--set") or None
+    overrides["corrections"] = [*map(_correction, corrections or ())] or None
     client = connect()
     with _byte_bar() as bars:
         bar = bars.add_task("Sending", total=None)
@@ -125,10 +145,24 @@ def _byte_bar() -> "Progress":
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
+def _correction(text: str) -> dict[str, Any]:
+    """Such as ``old/*.csv:environment=Pong`` or ``tuned:params.lr=0.01``."""
+    parts = re.fullmatch(r"(.+?):([\w.-]+)=(.*)", text)
+    if not parts:
+        cause = f"write it like results.csv:environment=Pong, not {text!r}"
+        raise InvalidInput(cause, field="--for")
+    files, name, value = parts.groups()
+    if name.startswith("params."):
+        return {"files": files, "params": {name.removeprefix("params."): read_value(value)}}
+    name = name.replace("-", "_")
+    return {"files": files, name: [value] if name == "return_column" else value or None}
+
+
 def _by_flag(problems: Iterable[Problem], overrides: dict[str, Any]) -> InvalidInput:
+    flags = {name: f"--{name.replace('_', '-')}" for name in overrides} | _FLAGS
     return InvalidInput.of(
         [
-            Problem(f"--{field.replace('_', '-')}" if field and field in overrides else field, text)
+            Problem(flags.get((field or "").partition("[")[0], field), text)
             for field, text in problems
         ]
     )
@@ -154,6 +188,7 @@ def _describe(imported: "Imported", dry_run: bool) -> None:
         remark(f"Warning: {warning.message}")
     runs = plural(len(imported.runs), "run")
     if dry_run:
-        say(f"Read {runs} for {imported.experiment}. Nothing was stored.")
+        waiting = f", and {len(imported.waiting):,} more need answers" if imported.waiting else ""
+        say(f"Read {runs} for {imported.experiment}{waiting}. Nothing was stored.")
     else:
         say(f"Imported {runs} into experiment {imported.experiment_id}, {imported.experiment}.")

@@ -7,6 +7,7 @@ from typing import Any
 from foray.imports.schemas import Format, Overrides, Skipped, Unit
 from foray.imports.uploads import File
 from foray.records import Floats, Note, Phase, RunRecord
+from foray.runs.corrections import Corrections
 
 
 @dataclass
@@ -62,6 +63,10 @@ class Found:
     files: list[File]
     identified: bool
     """Whether its key is its own, so that a run of that key with other points is an older copy."""
+    number: int = 0
+    """Its place among the runs of its first file."""
+    corrections: Corrections = field(default_factory=Corrections)
+    """What the user said of it, which `record` already reflects."""
     restart_step: int | None = None
     """The earliest step from which a restart wrote its log anew."""
     artifacts: dict[tuple[str, int], File] = field(default_factory=dict)

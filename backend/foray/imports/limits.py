@@ -3,6 +3,8 @@
 MAX_UPLOAD_BYTES = 2**30
 MAX_UPLOAD_FILES = 10_000
 MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_ARCHIVE_EXPANSION = 100
+"""An exported experiment may unpack to this many times its size, where that is more."""
 MAX_FILES = 200_000
 """With those inside zips."""
 MAX_FILE_BYTES = 256 * 2**20
@@ -14,6 +16,8 @@ MAX_ROWS = 5_000_000
 MAX_CELLS = 25_000_000
 MAX_COLUMNS = 2_000
 """Also the most metrics of a run."""
+MAX_FILE_RULES = 1_000
+"""Entries of `exclude`, and of `corrections`."""
 MAX_RUNS = 10_000
 MAX_POINTS = 30_000_000
 MAX_EXTENSION_POINTS = 2_000_000

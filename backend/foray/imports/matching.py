@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -12,9 +13,12 @@ from sqlalchemy.orm import Session
 
 from foray.catalog.tasks import canonical_environment
 from foray.exports.archive import export_key
+from foray.imports.copies import Log, agree
 from foray.imports.drafts import Found
 from foray.imports.schemas import Action
 from foray.records import Episodes, Floats, Phase, Points
+from foray.runs.correcting import changes_to, task_of
+from foray.runs.corrections import Corrections
 from foray.runs.tables import UNFINISHED, Artifact, Run
 from foray.series import read
 
@@ -36,6 +40,8 @@ class Plan:
     artifacts: list[tuple[str, int]] = field(default_factory=list)
     namesake: Run | None = None
     """For a new run, a stored one that it might be taken for."""
+    corrections: Corrections = field(default_factory=Corrections)
+    """For a stored run, what this import knows better."""
 
 
 def visible_runs(session: Session, experiment_id: int) -> Sequence[Run]:
@@ -59,12 +65,67 @@ def plan_import(session: Session, stored: Sequence[Run], runs: Sequence[Found]) 
                     continue
                 candidates.remove(run)
                 break
+    _match_copies(session, plans, [run for runs in free.values() for run in runs])
     for plan in plans:
-        if plan.stored is None:
+        if plan.stored:
+            plan.corrections = _corrections(plan.found, plan.stored)
+            if changes_to(plan.stored, plan.corrections):
+                plan.action = "extend"
+        else:
             plan.episodes, plan.metrics = plan.found.record.episodes, plan.found.record.metrics
             plan.artifacts = list(plan.found.artifacts)
             plan.namesake = next(iter(free[plan.found.record.info.key]), None)
     return plans
+
+
+def _match_copies(session: Session, plans: Sequence[Plan], free: Sequence[Run]) -> None:
+    """A copy under another path, or without the files that told its seed, has another key."""
+    lines: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for stored in free:
+        if stored.source == "imported":
+            lines[stored.label, stored.task].append(stored)
+
+    @lru_cache(maxsize=256)
+    def stored_log(run_id: int, phase: Phase) -> Log:
+        return Log.of(read.read_episodes(session, run_id, phase))
+
+    for plan in plans:
+        found, info = plan.found, plan.found.record.info
+        if plan.stored or not found.record.episodes:
+            continue
+        line = lines[info.label, task_of(info)]
+        if run := next((run for run in line if _is_copy(found, run, stored_log)), None):
+            if not _continues(session, plan, run):
+                # It is only a part of the stored run.
+                plan.action, plan.stored = "unchanged", run
+            if plan.action == "extend":
+                line.remove(run)
+
+
+def _is_copy(found: Found, run: Run, stored_log: Callable[[int, Phase], Log]) -> bool:
+    info, phase = found.record.info, max(found.record.episodes)
+    if not agree({"seed": run.seed}, {"seed": info.seed}):
+        return False
+    if not agree(run.params, info.params, but_for=found.corrections.params or ()):
+        return False
+    logs = stored_log(run.id, phase), Log.of(found.record.episodes[phase])
+    short, long = sorted(logs, key=lambda log: len(log.steps))
+    return (short.starts(long) and not short.is_flat) or logs[1].is_among(logs[0])
+
+
+def _corrections(found: Found, run: Run) -> Corrections:
+    """What the user gives replaces what is stored. What the files say only fills its gaps."""
+    given, info = found.corrections, found.record.info
+    values = given.model_dump(include={"points", "frames_per_step", "params"}, exclude_none=True)
+    if run.source == "imported" and run.origin != "trained":
+        values["params"] = {n: v for n, v in info.params.items() if n not in run.params} | (
+            given.params or {}
+        )
+        for name in ("seed", "frames_per_step"):
+            if getattr(run, name) is None:
+                values[name] = getattr(info, name)
+        values["algorithm"] = given.algorithm
+    return Corrections.model_construct(**values)
 
 
 def _values(batch: Episodes | Points) -> Floats:
@@ -101,9 +162,12 @@ def _parting(old: Batch, new: Batch) -> int | None:
 def _continues(session: Session, plan: Plan, run: Run) -> bool:
     """Whether the plan's run is `run`. If so, the plan is filled in."""
     record, info = plan.found.record, plan.found.record.info
-    if (run.environment, run.seed) != (canonical_environment(info.environment, {})[0], info.seed):
-        return False
     if run.source != "imported":
+        if (run.environment, run.seed) != (
+            canonical_environment(info.environment, {})[0],
+            info.seed,
+        ):
+            return False
         # A trained run's own export, or what a logged run's client could not deliver.
         behind = run.source == "logged" and (info.step > run.step or run.status != info.status)
         plan.action, plan.stored = "extend" if behind else "unchanged", run
@@ -126,8 +190,7 @@ def _continues(session: Session, plan: Plan, run: Run) -> bool:
     plan.artifacts = sorted(plan.found.artifacts.keys() - {(name, step) for name, step in held})
     moved_on = run.status in UNFINISHED and run.status != info.status and info.step >= run.step
     grown = plan.episodes or plan.metrics or plan.artifacts or plan.cut is not None
-    changed = grown or moved_on or run.already_means != info.already_means
-    plan.action = "extend" if changed else "unchanged"
+    plan.action = "extend" if grown or moved_on else "unchanged"
     return True
 
 

@@ -4,30 +4,44 @@ from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
+from pydantic_core import from_json
 from starlette.datastructures import FormData, UploadFile
+from starlette.exceptions import HTTPException
 
-from foray.errors import InvalidInput
+from foray.errors import InvalidInput, TooLarge
 from foray.http.dependencies import CallerDep, ResourcesDep
 from foray.imports import limits
-from foray.imports.schemas import Imported, Overrides
+from foray.imports.schemas import JSON_FIELDS, Imported, Overrides
 from foray.imports.service import import_files
 from foray.imports.uploads import Upload
 from foray.validation import parse
 
 router = APIRouter(tags=["imports"])
 
+_MAX_FIELDS = 2_100
+_REPEATED = ("return_column", "exclude")
+
 
 async def _form(request: Request) -> AsyncIterator[FormData]:
     # FastAPI's own reading of a form stops at 1,000 files, which one folder of runs can pass.
-    async with request.form(max_files=limits.MAX_UPLOAD_FILES, max_fields=1_100) as form:
+    try:
+        form = await request.form(max_files=limits.MAX_UPLOAD_FILES, max_fields=_MAX_FIELDS)
+    except HTTPException as error:
+        if not error.detail.startswith("Too many files"):
+            raise
+        cause = f"more than the limit of {limits.MAX_UPLOAD_FILES:,} files. Send them as a zip"
+        raise TooLarge(f"the upload holds {cause}", field="files") from None
+    try:
         yield form
+    finally:
+        await form.close()
 
 
 FormDep = Annotated[FormData, Depends(_form)]
 
 
-def read_form(form: FormData) -> tuple[list[Upload], Overrides]:
-    """An empty field is one that is not given."""
+def read_form(form: FormData) -> tuple[list[Upload], dict[str, Any]]:
+    """The files, and the values of the overrides. An empty field is one that is not given."""
     uploads: list[Upload] = []
     values: dict[str, Any] = {}
     for name, value in form.multi_items():
@@ -36,13 +50,22 @@ def read_form(form: FormData) -> tuple[list[Upload], Overrides]:
                 raise InvalidInput("send every file in the field `files`", field=name[:80])
             if value.filename:
                 uploads.append((value.filename, value.file))
-        elif value.strip() and name == "return_column":
+        elif value.strip() and name in _REPEATED:
             values.setdefault(name, []).append(value)
+        elif value.strip() and name in JSON_FIELDS:
+            values[name] = _from_json(name, value)
         elif value.strip():
             values[name] = value.strip()
     if "files" in values:
         raise InvalidInput("send the files themselves, as multipart/form-data", field="files")
-    return uploads, parse(Overrides, values)
+    return uploads, values
+
+
+def _from_json(name: str, text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError as error:
+        raise InvalidInput(f"must be a JSON {JSON_FIELDS[name]}: {error}", field=name) from None
 
 
 def _request_body() -> dict[str, Any]:
@@ -52,12 +75,22 @@ def _request_body() -> dict[str, Any]:
         "description": "Files and zips. A file's name may be a relative path.",
     }
     fields = {"files": files, **Overrides.model_json_schema()["properties"]}
+    for name, kind in JSON_FIELDS.items():
+        description = f"{fields[name]['description']} A JSON {kind}."
+        fields[name] = {"type": "string", "description": description}
     schema = {"type": "object", "required": ["files"], "properties": fields}
     return {
         "requestBody": {"required": True, "content": {"multipart/form-data": {"schema": schema}}}
     }
 
 
+@router.post(
+    "/imports/archives",
+    name="import_archives",
+    summary="The same, with no limit on the size of an exported experiment",
+    status_code=201,
+    openapi_extra=_request_body(),
+)
 @router.post("/imports", status_code=201, openapi_extra=_request_body())
 def import_results(
     form: FormDep,
@@ -71,4 +104,7 @@ def import_results(
     """Import results from other tools, or from another Foray. All is stored, or nothing."""
     if dry_run:
         response.status_code = 200
-    return import_files(resources, *read_form(form), dry_run=dry_run, caller=caller)
+    uploads, values = read_form(form)
+    return import_files(
+        resources, uploads, parse(Overrides, values), dry_run=dry_run, caller=caller
+    )

@@ -4,31 +4,28 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from foray.http.schemas import FieldError, Name, Request, Seed
+from foray.http.schemas import FieldError, Id, Name, ParamValues, Phrase
+from foray.imports.limits import MAX_FILE_RULES
 from foray.records import Note, Phase, Status
+from foray.runs.corrections import Corrections
 
 Format = Literal[
     "dopamine", "sb3", "tensorboard", "table", "numpy", "json", "mlflow", "sacred", "foray"
 ]
 Unit = Literal["steps", "frames"]
 Action = Literal["create", "extend", "unchanged"]
+JSON_FIELDS = {"params": "object", "corrections": "list"}
+"""The overrides that a form sends as JSON, with the kind of each."""
 
 
-class Overrides(Request):
-    """Each replaces what the files and their paths say, for every run of the import."""
+class Answers(Corrections):
+    """The corrections, and what says how files are to be read."""
 
-    experiment: Name | None = Field(
-        None, description="The experiment to fill. It is made if there is none of that name."
+    pattern: Phrase | None = Field(
+        None,
+        description="What the end of each path tells, such as {label}/{environment}/seed{seed}. "
+        "It may hold {algorithm}, {params.NAME} and * too.",
     )
-    environment: Name | None = Field(
-        None, description="The game or environment. It need not be one that Foray trains on."
-    )
-    label: Name | None = Field(
-        None, description="The agent's name in plots. {label} stands for the name that was read."
-    )
-    algorithm: Name | None = Field(None, description="The algorithm, if not the label.")
-    seed: Seed | None = Field(None, description="The seed.")
-    format: Format | None = Field(None, description="Read the files as this format only.")
     step_column: Name | None = Field(None, description="The column or array of steps.")
     length_column: Name | None = Field(
         None, description="For a table with no steps, the episodes' lengths, to add up."
@@ -38,9 +35,6 @@ class Overrides(Request):
     )
     tag: Name | None = Field(None, description="The TensorBoard tag or metric of the returns.")
     unit: Unit | None = Field(None, description="Whether the files count steps or frames.")
-    frames_per_step: int | None = Field(
-        None, ge=1, le=1_000, description="The frames in one step, usually 4 on Atari."
-    )
     step_scale: float | None = Field(
         None,
         gt=0,
@@ -48,9 +42,6 @@ class Overrides(Request):
         description="What to multiply the steps by, where the files count iterations or millions.",
     )
     phase: Phase | None = Field(None, description="Whether the returns are from training.")
-    points: Literal["episodes", "means"] | None = Field(
-        None, description="Whether each return is one episode's, or already a mean."
-    )
     decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark.")
     restarts: Literal["replace", "append", "sort"] | None = Field(
         None,
@@ -59,23 +50,67 @@ class Overrides(Request):
     )
 
 
-class ImportedRun(BaseModel):
+class FileAnswers(Answers):
+    """What holds for some of the files only."""
+
+    files: Phrase = Field(
+        min_length=1,
+        description="The name of a file or folder, in which * stands for anything. With a leading "
+        "/, one file's whole path.",
+    )
+    run: int | None = Field(
+        None, ge=0, description="One of a file's runs, by its `number` in the preview."
+    )
+
+
+class Overrides(Answers):
+    """Each answers for the runs that leave it open. If none does, it holds for all of them."""
+
+    experiment: Name | None = Field(
+        None, description="The experiment to fill. It is made if there is none of that name."
+    )
+    experiment_id: Id | None = Field(None, description="Or the experiment to fill, by its id.")
+    format: Format | None = Field(None, description="Read the files as this format only.")
+    exclude: list[Phrase] = Field(
+        [],
+        max_length=MAX_FILE_RULES,
+        description="Files or folders to leave out. * stands for anything.",
+    )
+    corrections: list[FileAnswers] = Field(
+        [], max_length=MAX_FILE_RULES, description="Overrides for some files or runs only."
+    )
+
+
+class PreviewedRun(BaseModel):
+    format: Format | None
+    files: list[str]
+    number: int = Field(description="Its place among the runs of its first file, from 0.")
+    label: str | None
+    task: str | None
+    seed: int | None
+    already_means: bool | None
+    frames_per_step: int | None
+    params: ParamValues
+
+
+class WaitingRun(PreviewedRun):
+    asks: list[str] = Field(description="The overrides that it waits for.")
+
+
+class ImportedRun(PreviewedRun):
     id: int | None = Field(description="Null in the preview of a new run.")
     action: Action
     format: Format
-    files: list[str] = Field(description="The first few of its files.")
     label: str
     algorithm: str
     environment: str
     task: str
-    seed: int | None
     status: Status
     episodes: int
     eval_episodes: int
     step: int
     last_return: float | None
     already_means: bool
-    frames_per_step: int | None
     metrics: list[str]
 
 
@@ -93,4 +128,7 @@ class Imported(BaseModel):
     questions: list[FieldError] = Field(
         description="In a preview, what the files do not say, by the override that answers it."
     )
-    skipped: list[Skipped] = Field(description="The files that hold no results, and why.")
+    waiting: list[WaitingRun] = Field(
+        description="In a preview, the runs that the questions hold up."
+    )
+    skipped: list[Skipped] = Field(description="The files that are left out, and why.")

@@ -6,23 +6,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from foray.catalog.tasks import canonical_environment, task_name
+from sqlalchemy.orm import Session
+
+from foray.catalog.tasks import canonical_environment
 from foray.errors import InvalidInput, Problem
-from foray.experiments.service import find_experiment
+from foray.experiments.service import find_experiment, get_experiment
 from foray.experiments.tables import Experiment
 from foray.http.schemas import MAX_NAME_LENGTH, FieldError
 from foray.imports import limits
+from foray.imports.collecting import Contents, collect
 from foray.imports.matching import Plan, plan_import, visible_runs
-from foray.imports.reading import Contents, read_files
 from foray.imports.schemas import Imported, ImportedRun, Overrides
 from foray.imports.storing import Storing
-from foray.imports.uploads import Upload, check_limit, gather, relative
+from foray.imports.uploads import Upload, check_limit, relative
 from foray.infra.resources import Resources
 from foray.records import Note
+from foray.runs.correcting import corrected, task_of
+from foray.runs.service import run_info
 from foray.runs.tables import UNFINISHED, Run
 from foray.text.wording import plural
 
-_FILES_SHOWN = 5
 _MOST_NOTES = 100
 # An import holds its points in memory, and two of the same files must not both find them new.
 _one_at_a_time = threading.Lock()
@@ -37,17 +40,13 @@ def import_files(
     caller: str | None = None,
 ) -> Imported:
     """With `dry_run`, store nothing, and answer with the questions that would refuse the import."""
-    files = gather(uploads)
-    if not files:
-        raise InvalidInput("send at least one file, or a zip that holds one", field="files")
     with _one_at_a_time:
-        contents = read_files(files, overrides)
+        contents = collect(uploads, overrides)
         questions = _questions(contents)
         if questions and not dry_run:
             raise InvalidInput.of(questions)
-        name = overrides.experiment or _default_name(contents, uploads)
         with resources.db.read() as session:
-            experiment = find_experiment(session, name) or _new_experiment(name, contents, caller)
+            experiment = _experiment(session, overrides, contents, uploads, caller)
             stored = visible_runs(session, experiment.id) if experiment.id else []
             plans = plan_import(session, stored, contents.runs)
         _check_extensions(plans)
@@ -56,11 +55,12 @@ def import_files(
             ids = [*Storing(resources, experiment, stored, plans, caller).run()]
     return Imported(
         experiment_id=experiment.id,
-        experiment=name,
+        experiment=experiment.name,
         run_ids=[run_id for run_id in ids if run_id],
         runs=[_describe(plan, run_id) for plan, run_id in zip(plans, ids, strict=True)],
         warnings=_warnings(contents, plans, stored),
         questions=[FieldError(field=field, message=message) for field, message in questions],
+        waiting=contents.waiting,
         skipped=contents.skipped,
     )
 
@@ -68,7 +68,7 @@ def import_files(
 def _questions(contents: Contents) -> list[Problem]:
     """One for each override, however many files raise it."""
     asked: dict[str | None, list[str]] = defaultdict(list)
-    for field, message in dict.fromkeys(contents.questions):
+    for field, message in contents.questions:
         asked[field].append(message)
     if not (asked or contents.runs or contents.manifest):
         asked["files"] = [f"{found.file} {found.reason}" for found in contents.skipped]
@@ -77,6 +77,21 @@ def _questions(contents: Contents) -> list[Problem]:
         Problem(field, f"{first} (and {len(rest):,} more)" if rest else first)
         for field, (first, *rest) in asked.items()
     ]
+
+
+def _experiment(
+    session: Session,
+    overrides: Overrides,
+    contents: Contents,
+    uploads: Sequence[Upload],
+    caller: str | None,
+) -> Experiment:
+    if overrides.experiment_id is None:
+        name = overrides.experiment or _default_name(contents, uploads)
+        return find_experiment(session, name) or _new_experiment(name, contents, caller)
+    if overrides.experiment:
+        raise InvalidInput("give the experiment's name or its id, not both", field="experiment")
+    return get_experiment(session, overrides.experiment_id)
 
 
 def _default_name(contents: Contents, uploads: Sequence[Upload]) -> str:
@@ -99,29 +114,31 @@ def _check_extensions(plans: Sequence[Plan]) -> None:
     added = sum(
         sum(map(len, plan.episodes.values())) + sum(map(len, plan.metrics.values()))
         for plan in plans
-        if plan.stored
+        if plan.stored and plan.found.format != "foray"
     )
     check_limit(added, limits.MAX_EXTENSION_POINTS, "new points for runs that exist")
 
 
 def _describe(plan: Plan, run_id: int | None) -> ImportedRun:
+    """The run as it will be stored."""
     record = plan.found.record
-    info, train = record.info, record.episodes.get("train")
-    environment, params = canonical_environment(info.environment, info.environment_params)
+    info = corrected(run_info(plan.stored), plan.corrections) if plan.stored else record.info
+    train = record.episodes.get("train")
     shown = train or record.episodes.get("eval")
+    facts = {"label", "algorithm", "seed", "already_means", "frames_per_step", "params"}
     return ImportedRun(
-        **info.model_dump(include={"algorithm", "seed", "status", "already_means"}),
+        **info.model_dump(include=facts),
         id=run_id,
         action=plan.action,
         format=plan.found.format,
-        files=[str(file.path) for file in plan.found.files[:_FILES_SHOWN]],
-        label=plan.stored.label if plan.stored else info.label,
-        environment=environment,
-        task=task_name(environment, params),
-        frames_per_step=info.frames_per_step,
+        files=[str(file.path) for file in plan.found.files],
+        number=plan.found.number,
+        environment=canonical_environment(info.environment, {})[0],
+        task=task_of(info),
+        status=record.info.status,
         episodes=len(train or ()),
         eval_episodes=len(record.episodes.get("eval", ())),
-        step=info.step,
+        step=record.info.step,
         last_return=float(shown.returns[-1]) if shown else None,
         metrics=sorted(record.metrics),
     )

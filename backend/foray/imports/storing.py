@@ -15,7 +15,8 @@ from foray.infra.db import take_turn
 from foray.infra.resources import Resources
 from foray.records import Episodes, Phase, Points, RunRecord
 from foray.runs.artifacts import upload
-from foray.runs.points import add_points, drop_points_after, summarise
+from foray.runs.correcting import correct_run
+from foray.runs.points import add_points, drop_points_after
 from foray.runs.service import get_run, run_columns
 from foray.runs.tables import Artifact, Run
 from foray.tracking import service as tracking
@@ -23,7 +24,7 @@ from foray.tracking import service as tracking
 _BATCH_POINTS = 20_000
 _BATCH_RUNS = 20
 _BATCH_ARTIFACTS = 500
-_FOLLOW_THE_FILE = {"status", "error", "started_at", "finished_at", "already_means", "warnings"}
+_FOLLOW_THE_FILE = {"status", "error", "started_at", "finished_at", "warnings"}
 
 _Piece = tuple[dict[Phase, Episodes], dict[str, Points]]
 
@@ -102,13 +103,13 @@ class Storing:
     def _upload(self, plan: Plan, run_id: int) -> Iterator[Artifact]:
         for name, step in plan.artifacts:
             file = plan.found.artifacts[name, step]
-            yield upload(self.resources.store, run_id, name, step, file.path.suffix, file.read())
+            content = file.read(most=file.size)
+            yield upload(self.resources.store, run_id, name, step, file.path.suffix, content)
 
     def _reveal(self, session: Session, new: bool) -> None:
         take_turn(session, f"experiment {self.experiment.name}")
-        named = find_experiment(session, self.experiment.name)
-        self._require((named.id if named else None) == (None if new else self.experiment.id))
         if new:
+            self._require(find_experiment(session, self.experiment.name) is None)
             experiment = session.get_one(Experiment, self.experiment.id)
             self._require(not experiment.deleted)
             experiment.hidden = False
@@ -176,20 +177,19 @@ def _next_batch(pieces: Iterator[tuple[int, _Piece]]) -> list[tuple[int, _Piece]
 def _extend(session: Session, run: Run, plan: Plan) -> None:
     """What people may have edited, such as the label and the notes, stays."""
     record = plan.found.record
+    correct_run(session, run, plan.corrections)
     if run.source == "logged":
         tracking.complete(session, run, record)
         return
     columns = run_columns(record.info)
     older = plan.cut is None and record.info.step < run.step
-    for name in ("already_means",) if older else _FOLLOW_THE_FILE:
+    for name in () if older else _FOLLOW_THE_FILE:
         setattr(run, name, columns[name])
-    for name in ("params", "budget_steps", "budget_episodes", "versions", "device", "host"):
+    for name in ("budget_steps", "budget_episodes", "versions", "device", "host"):
         setattr(run, name, columns[name] or getattr(run, name))
     if plan.cut is not None:
         drop_points_after(session, run, plan.cut - 1)
     add_points(session, run, plan.episodes, plan.metrics)
-    # The score follows `already_means`, even where no point is new.
-    summarise(session, run)
     run.step, run.elapsed = max(run.step, record.info.step), max(run.elapsed, _elapsed(record))
     run.fingerprint = plan.fingerprint
 

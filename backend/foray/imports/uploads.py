@@ -1,20 +1,24 @@
 """Uploaded files and the members of uploaded zips. Nothing is ever unpacked to disk."""
 
+import gzip
 import io
 import json
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from foray.errors import InvalidInput, TooLarge
+from foray.exports.archive import MANIFEST_NAME
 from foray.imports import limits
 
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
+# Not .tar.gz, nor the replay buffers that some tools gzip.
+_GZIPPED = tuple(f".{kind}.gz" for kind in ("json", "jsonl", "ndjson", "csv", "tsv", "txt"))
 
 Upload = tuple[str, IO[bytes]]
 """A relative path, and the content."""
@@ -24,6 +28,14 @@ def check_limit(count: int, most: int, what: str, path: object = None) -> None:
     if count > most:
         subject = f"{path} holds" if path else "the import holds"
         raise TooLarge(f"{subject} more than the limit of {most:,} {what}", field="files")
+
+
+class UnreadableFile(InvalidInput):
+    """A file that is damaged, so that the import can go on only without it."""
+
+    def __init__(self, path: PurePosixPath, cause: str) -> None:
+        super().__init__(f"{path}: {cause}", field="files")
+        self.path = path
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +52,8 @@ class File:
 
     def error(self, cause: str, field: str = "files") -> InvalidInput:
         """With the name of an override as `field`, a question that the user can answer."""
+        if field == "files":
+            return UnreadableFile(self.path, cause)
         return InvalidInput(f"{self.path}: {cause}", field=field)
 
     def read(self, most: int = limits.MAX_FILE_BYTES) -> bytes:
@@ -67,24 +81,68 @@ class File:
             raise self.error(f"is not JSON: {error}") from None
 
 
-def gather(uploads: Iterable[Upload]) -> list[File]:
-    """Every file in the order sent, less those that operating systems leave in folders."""
+def gather(uploads: Iterable[Upload], wanted: Callable[[File], bool] = bool) -> list[File]:
+    """Every `wanted` file in the order sent, less those that operating systems leave in folders."""
     files: list[File] = []
-    unpacked = 0
+    sent = unpacked = count = 0
     for name, stream in uploads:
-        file = File(relative(name), stream.seek(0, io.SEEK_END), partial(_rewound, stream))
-        zipped = file.name.endswith(".zip") and "artifacts" not in file.path.parts[-3:-2]
-        for found in _members(file, stream) if zipped else [file]:
-            files.append(found)
-            unpacked += found.size
-            check_limit(len(files), limits.MAX_FILES, "files")
-            check_limit(unpacked, limits.MAX_UNPACKED_BYTES, "bytes once unpacked")
-    return [f for f in files if not f.name.startswith(".") and "__MACOSX" not in f.path.parts]
+        upload = File(relative(name), stream.seek(0, io.SEEK_END), partial(_rewound, stream))
+        if not wanted(upload):
+            continue
+        zipped = upload.name.endswith(".zip") and not _is_artifact(upload)
+        inside = [*filter(wanted, _members(upload, stream))] if zipped else [upload]
+        if zipped and any(file.name == MANIFEST_NAME for file in inside):
+            most = max(limits.MAX_UNPACKED_BYTES, limits.MAX_ARCHIVE_EXPANSION * upload.size)
+            check_limit(sum(file.size for file in inside), most, "bytes once unpacked", upload.path)
+            files += inside
+            continue
+        sent += upload.size
+        check_limit(sent, limits.MAX_UPLOAD_BYTES, "bytes")
+        for file in inside:
+            plain = file if _is_litter(file) else _gunzipped(file)
+            count, unpacked = count + 1, unpacked + plain.size
+            check_totals(count, unpacked)
+            if plain is file or wanted(plain):
+                files.append(plain)
+    return [file for file in files if not _is_litter(file)]
+
+
+def _is_litter(file: File) -> bool:
+    return file.name.startswith(".") or "__MACOSX" in file.path.parts
+
+
+def check_totals(count: int, unpacked: int) -> None:
+    """The limits on all files together. Foray's own archives do not count."""
+    check_limit(count, limits.MAX_FILES, "files")
+    check_limit(unpacked, limits.MAX_UNPACKED_BYTES, "bytes once unpacked")
 
 
 def _rewound(stream: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
     stream.seek(0)
     return nullcontext(stream)
+
+
+def _gunzipped(file: File) -> File:
+    if not file.name.endswith(_GZIPPED) or _is_artifact(file):
+        return file
+
+    @contextmanager
+    def opened() -> Iterator[IO[bytes]]:
+        with file.open() as packed, gzip.GzipFile(fileobj=packed, mode="rb") as stream:
+            yield cast(IO[bytes], stream)
+
+    try:
+        with opened() as stream:
+            # What a gzip records of its own size may be false.
+            size = stream.seek(limits.MAX_FILE_BYTES + 1)
+    except ZIP_ERRORS as error:
+        raise file.error(f"cannot be unpacked: {error}") from None
+    check_limit(size, limits.MAX_FILE_BYTES, "bytes once unpacked", file.path)
+    return File(file.path.with_suffix(""), size, opened)
+
+
+def _is_artifact(file: File) -> bool:
+    return "artifacts" in file.path.parts[-3:-2]
 
 
 def relative(name: str) -> PurePosixPath:

@@ -9,8 +9,13 @@
   // Models and videos can be most of a folder's size. Only a run folder's artifacts are read.
   const UNREAD = /(^|\/)\.|\.(pt|pth|pkl|ckpt|mp4)$|(^|\/)(best_model|rl_model_\d+_steps)\.zip$/i;
   let files = [];
+  // By the JSON of a row's file and number, what was typed in that row.
+  const corrections = new Map();
+  const excluded = new Set();
   let request;
   let storing = false;
+  // Removing a field that is being typed in makes it report a change.
+  let swapping = false;
 
   function add(found) {
     if (storing) return;
@@ -41,6 +46,14 @@
     const columns = data.get("return_column").split("\n");
     data.delete("return_column");
     for (const column of columns) data.append("return_column", column);
+    const entries = [...corrections].map(([key, typed]) => {
+      const [file, run] = JSON.parse(key);
+      const value = (name, text) => (name === "return_column" ? [text].filter(Boolean) : text || null);
+      const values = Object.entries(typed).map(([name, text]) => [name, value(name, text)]);
+      return { files: `/${file}`, run, ...Object.fromEntries(values) };
+    });
+    data.append("corrections", JSON.stringify(entries));
+    for (const file of excluded) data.append("exclude", `/${file}`);
     for (const { path, file } of files) data.append("files", file, path);
     return data;
   }
@@ -51,6 +64,41 @@
     preview.replaceChildren(note);
   }
 
+  const keyOf = (row) => JSON.stringify([row.dataset.file, Number(row.dataset.number)]);
+  const rowOf = (key) => [...preview.querySelectorAll("tr[data-file]")].find((row) => keyOf(row) === key);
+  const controlOf = (key, name) => rowOf(key)?.querySelector(`[data-corrects="${name}"]`);
+  // Only the server can tell an exported experiment, which may have any size, from another zip.
+  const mayBeArchive = () => files.length === 1 && /\.zip$/i.test(files[0].path);
+
+  // A refusal has no table, so the last one stays for the mistake to be mended in. So does the cursor.
+  function show(html, refused) {
+    const { activeElement: focused } = document;
+    const place = focused.dataset.corrects && [keyOf(focused.closest("tr")), focused.dataset.corrects];
+    const typing = focused.dataset.typing !== undefined;
+    const table = refused && corrections.size && document.getElementById("found");
+    swapping = true;
+    preview.innerHTML = html;
+    swapping = false;
+    if (table) preview.append(table);
+    for (const [key, typed] of corrections) {
+      for (const name of Object.keys(typed)) controlOf(key, name)?.classList.add("corrected");
+      if (typed.set && controlOf(key, "set")) controlOf(key, "set").value = typed.set;
+    }
+    const again = place && controlOf(...place);
+    if (again && typing) [again.value, again.dataset.typing] = [focused.value, ""];
+    again?.focus?.();
+    preview.querySelector("#undo-corrections")?.toggleAttribute("hidden", !corrections.size);
+    for (const button of preview.querySelectorAll("[data-includes]")) button.hidden = !excluded.has(button.dataset.includes);
+  }
+
+  function correct(control) {
+    if (swapping || control.dataset.typing === undefined) return;
+    delete control.dataset.typing;
+    const key = keyOf(control.closest("tr"));
+    corrections.set(key, { ...corrections.get(key), [control.dataset.corrects]: control.value.trim() });
+    send(true);
+  }
+
   function overLimit() {
     const { mostBytes, mostFiles } = form.dataset;
     const bytes = files.reduce((sum, { file }) => sum + file.size, 0);
@@ -58,16 +106,18 @@
     const names = tops.slice(0, 3).join(", ") + (tops.length > 3 ? ", …" : "");
     const size = bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
     chosen.firstChild.textContent = `${names} (${files.length} file${files.length === 1 ? "" : "s"}, ${size})`;
-    if (bytes > mostBytes) return `An import takes at most ${mostBytes / 2 ** 20} MiB. Zip the files, or send fewer.`;
+    if (bytes > mostBytes && !mayBeArchive()) return `An import takes at most ${mostBytes / 2 ** 20} MiB. Zip the files, or send fewer.`;
     return files.length > mostFiles ? `An import takes at most ${mostFiles} files. Zip them, or send fewer.` : "";
   }
 
   // Each question or error goes beside the field that answers it.
   function settle() {
     for (const stale of form.querySelectorAll(".field .error")) stale.remove();
-    for (const control of form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
+    for (const control of form.querySelectorAll("aside [aria-invalid]")) control.removeAttribute("aria-invalid");
     for (const problem of preview.querySelectorAll("[data-problem]")) {
-      const control = form.elements.namedItem(problem.dataset.problem);
+      const [, name, entry, part] = problem.dataset.problem.match(/^(\w*)(?:\[(\d+)\]\.(\w+))?/);
+      if (name === "corrections" && part) controlOf([...corrections.keys()][entry], part)?.setAttribute("aria-invalid", "true");
+      const control = form.elements.namedItem(name);
       const field = control?.closest(".field");
       if (!field) continue;
       const error = Object.assign(document.createElement("p"), { className: "error", textContent: problem.textContent });
@@ -100,10 +150,10 @@
     preview.ariaBusy = "true";
     try {
       const options = { method: "POST", body: body(), headers: { "HX-Request": "true" }, signal };
-      const response = await fetch(`/import?dry_run=${previewing}`, options);
+      const response = await fetch(`/import${mayBeArchive() ? "/archives" : ""}?dry_run=${previewing}`, options);
       if (response.headers.has("HX-Redirect")) return location.assign(response.headers.get("HX-Redirect"));
       const text = await response.text();
-      if (response.headers.get("Content-Type")?.startsWith("text/html")) preview.innerHTML = text;
+      if (response.headers.get("Content-Type")?.startsWith("text/html")) show(text, !response.ok);
       else fail(text || `The server answered ${response.status}.`);
     } catch {
       if (signal.aborted) return;
@@ -114,6 +164,7 @@
   }
 
   form.addEventListener("change", ({ target }) => {
+    if (target.dataset.corrects) return correct(target);
     if (target.type !== "file") return send(true);
     add([...target.files].map((file) => ({ path: file.webkitRelativePath || file.name, file })));
     target.value = "";
@@ -121,7 +172,22 @@
   form.addEventListener("submit", (event) => event.preventDefault());
   store.addEventListener("click", () => send(false));
   chosen.lastChild.addEventListener("click", () => {
-    if (!storing) files = [];
+    if (storing) return;
+    files = [];
+    corrections.clear();
+    excluded.clear();
+    send(true);
+  });
+  // Text that was carried over into a new table reports no change, so leaving its field counts as one.
+  preview.addEventListener("input", ({ target }) => (target.dataset.typing = ""));
+  preview.addEventListener("focusout", ({ target }) => correct(target));
+  preview.addEventListener("click", ({ target }) => {
+    const { excludes, includes } = target.dataset;
+    const undoing = target.id === "undo-corrections";
+    if (storing || !(excludes || includes || undoing)) return;
+    for (const file of JSON.parse(excludes ?? "[]")) excluded.add(file);
+    excluded.delete(includes);
+    for (const key of corrections.keys()) if (undoing || excluded.has(JSON.parse(key)[0])) corrections.delete(key);
     send(true);
   });
   for (const button of form.querySelectorAll("[data-picks]")) {

@@ -73,7 +73,9 @@ def test_the_same_file_makes_no_copy_and_a_grown_one_extends_its_run(api):
 
 def test_a_log_that_restarted_since_replaces_only_its_tail(api):
     [run_id] = upload(api, {PATH: LOG + "300,3.5,0.1\n"})["run_ids"]
-    answer = upload(api, {PATH: LOG + "300,3.5,0.1\n250,7.0,0.2\n400,8.0,0.3\n"})
+    answer = upload(
+        api, {PATH: LOG + "300,3.5,0.1\n250,7.0,0.2\n400,8.0,0.3\n"}, restarts="replace"
+    )
     assert actions(answer) == [("extend", run_id)]
     assert warned(answer) == ["steps_go_back", "points_replaced"]
     assert points(api, run_id) == [(100, 1.5), (200, 2.5), (250, 7), (400, 8)]
@@ -107,6 +109,37 @@ def test_a_second_import_can_correct_episodes_to_means(api):
     [run_id] = upload(api, {PATH: LOG})["run_ids"]
     assert actions(upload(api, {PATH: LOG}, points="means")) == [("extend", run_id)]
     assert api.get(f"/runs/{run_id}").json()["score"] == 2.5
+
+
+def test_a_second_import_stores_the_corrections_that_it_previews(api):
+    [run_id] = upload(api, {PATH: LOG})["run_ids"]
+    assert api.get(f"/runs/{run_id}").json()["frames_per_step"] is None
+    given = {"frames_per_step": 4, "seed": 3, "params": {"lr": 0.1}}
+    [previewed] = upload(api, {PATH: LOG}, dry_run=True, **given)["runs"]
+    assert actions(upload(api, {PATH: LOG}, **given)) == [("extend", run_id)]
+    [run] = api.get("/runs").json()["items"]
+    assert {name: run[name] for name in given} == {name: previewed[name] for name in given} == given
+    assert run["environment_params"] == {"frames_per_step": 4}
+    assert actions(upload(api, {PATH: LOG}, **given)) == [("unchanged", run_id)]
+
+
+@only_sqlite
+def test_corrections_outlast_the_import_of_the_grown_log(api):
+    [run_id] = upload(api, {PATH: LOG})["run_ids"]
+    given = {"environment": "Breakout", "seed": 5, "frames_per_step": 2, "params": {"lr": 1}}
+    api.patch(f"/runs/{run_id}", json={**given, "points": "means"})
+    answer = upload(api, {PATH: LOG + "330,5.0,0.1\n"})
+    assert (actions(answer), answer["runs"][0]["task"]) == ([("extend", run_id)], "Breakout")
+    [run] = api.get("/runs").json()["items"]
+    assert ({name: run[name] for name in given}, run["score"]) == (given, 5)
+
+
+@only_sqlite
+def test_an_experiment_is_chosen_by_its_id(api):
+    made = upload(api, {PATH: LOG})["experiment_id"]
+    again = uploads.upload(api, {"ppo/Pong.csv": LOG}, experiment_id=made)
+    assert (again["experiment_id"], again["experiment"]) == (made, "work")
+    assert uploads.post_files(api, {PATH: LOG}, experiment_id=made + 1).status_code == 404
 
 
 @only_sqlite
@@ -153,7 +186,7 @@ def test_an_experiment_made_during_the_import_is_not_doubled(api, db, monkeypatc
 def test_a_long_log_is_written_in_batches_and_stays_whole(api, monkeypatch):
     monkeypatch.setattr(storing, "_BATCH_POINTS", 40)
     table = "step,return\n" + "".join(f"{10 * i},{i}\n" for i in range(100))
-    [run_id] = upload(api, {PATH: table})["run_ids"]
+    [run_id] = upload(api, {PATH: table}, points="episodes")["run_ids"]
     assert points(api, run_id) == [(10 * i, i) for i in range(100)]
 
 

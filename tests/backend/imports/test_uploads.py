@@ -1,5 +1,6 @@
 """Limits, archives, and text that a database would not take."""
 
+import gzip
 import json
 import zipfile
 
@@ -30,6 +31,46 @@ def test_a_zip_is_read_like_its_folder_without_the_systems_litter(api):
 def test_more_than_a_thousand_files_can_be_sent(api):
     files = {f"e/notes/{number}.md": "x" for number in range(1_001)}
     assert len(upload(api, {**files, "e/dqn/Pong.csv": LOG})["skipped"]) == 1_001
+
+
+@only_sqlite
+def test_more_files_than_the_limit_are_refused_as_too_large(api):
+    files = {f"{number}.md": "x" for number in range(limits.MAX_UPLOAD_FILES + 1)}
+    response = post_files(api, files)
+    assert (response.status_code, "limit of 10,000 files" in response.text) == (413, True)
+
+
+@only_sqlite
+def test_an_exported_experiment_imports_past_every_limit_on_totals(api, monkeypatch):
+    logs = {f"{agent}/Pong.csv": "step,return,loss\n10,1,5\n25,2,6\n" for agent in ("dqn", "ppo")}
+    exported = api.get(f"/experiments/{upload(api, logs)['experiment_id']}/export").content
+    for name in ("UPLOAD_BYTES", "UNPACKED_BYTES", "FILES", "RUNS", "POINTS"):
+        monkeypatch.setattr(limits, f"MAX_{name}", 1)
+    monkeypatch.setattr("foray.cli.application.MAX_UPLOAD_BYTES", 1)
+    monkeypatch.setattr("foray.imports.spill._FILE_BYTES", 40)
+
+    def send(content):
+        files = {"files": ("e.zip", content)}
+        return api.post("/imports/archives", files=files, data={"experiment": "copy"})
+
+    for run_id in send(exported).json()["run_ids"]:
+        returns = api.get(f"/runs/{run_id}/episodes").json()["items"]
+        losses = api.get(f"/runs/{run_id}/series", params={"metric": "loss"}).json()["items"]
+        assert [(item["step"], item["return"]) for item in returns] == [(10, 1), (25, 2)]
+        assert [item["value"] for item in losses] == [5, 6]
+    assert len(api.get("/runs").json()["items"]) == 4
+    assert send(zipped(logs)).status_code == 413
+    assert send(zipped({"experiment.json": "{}", **logs})).status_code == 413
+    assert send(zipped({"experiment.json": " " * 10**6})).status_code == 413
+
+
+@only_sqlite
+def test_gzipped_text_is_read_and_counts_at_its_unpacked_size(api, monkeypatch):
+    files = {"dqn/Pong.csv.gz": gzip.compress(LOG.encode())}
+    assert upload(api, files)["runs"][0]["episodes"] == 3
+    assert "cannot be unpacked" in post_files(api, {"a.csv.gz": files["dqn/Pong.csv.gz"][:-9]}).text
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 20)
+    assert post_files(api, files).status_code == 413
 
 
 @only_sqlite

@@ -13,8 +13,9 @@ from foray.runs.schemas import BudgetRequest, RunChanges
 from foray.runs.service import edit_run, get_run
 from foray.runs.tables import UNFINISHED
 from foray.validation import parse
+from foray_frontend.corrections import CorrectionsDep
 from foray_frontend.figures.palette import agent_colours
-from foray_frontend.forms import AboutDep, BudgetDep, Text
+from foray_frontend.forms import AboutDep, BudgetDep
 from foray_frontend.pages.run.subject import Subject
 from foray_frontend.pages.run.tabs import TABS
 from foray_frontend.rendering import redirect, render
@@ -46,9 +47,9 @@ def show_run(
 
 @router.post("/edit")
 def edit(
-    request: Request, db: DatabaseDep, run_id: Id, about: AboutDep, label: Text = ""
+    request: Request, db: DatabaseDep, run_id: Id, about: AboutDep, corrections: CorrectionsDep
 ) -> Response:
-    changes = parse(RunChanges, about | {"name": about["name"].strip() or None, "label": label})
+    changes = parse(RunChanges, about | corrections | {"name": about["name"].strip() or None})
     with db.write() as session:
         edit_run(session, run_id, changes)
     return redirect(request, f"/runs/{run_id}", "Saved.")

@@ -1,0 +1,109 @@
+"""A draft's rows as points at rising steps: scale, frames, and steps that go back."""
+
+import numpy as np
+
+from foray.http.schemas import MAX_STEP
+from foray.imports.drafts import Draft, Series, warning
+from foray.imports.schemas import Answers
+from foray.records import Episodes, Floats, Integers, Note, Points
+from foray.text.wording import plural
+
+
+class Axis:
+    """Raises a question, under `step_scale` or `restarts`, where the steps cannot be told."""
+
+    def __init__(self, draft: Draft, given: Answers) -> None:
+        self._file = draft.files[0]
+        frames = given.frames_per_step or draft.frames_per_step or 1
+        self._frames = frames if (given.unit or draft.unit) == "frames" else 1
+        self._scale = given.step_scale or draft.scale
+        self._restarts = given.restarts
+        # A resumed job opens a new event file, or writes its table's header again.
+        self._reopened = sum("tfevents" in file.name for file in draft.files[1:]) + sum(
+            note.code == "repeated_header" for note in draft.warnings
+        )
+        self.restart_step: int | None = None
+        self.warnings: list[Note] = []
+
+    def episodes(self, series: Series) -> tuple[Episodes, Integers]:
+        """The episodes, and the row of each."""
+        usable = np.isfinite(series.x) & np.isfinite(series.value)
+        if lost := int((~usable).sum()):
+            self._warn("missing_values", f"left out {plural(lost, 'row')} with no step or return")
+        rows = np.flatnonzero(usable)
+        step, order = self._in_order(self._steps(series, rows), returns=True)
+        rows = rows[order]
+        unknown = np.full(len(rows), np.nan)
+        length = unknown if series.length is None else series.length[rows] // self._frames
+        elapsed = unknown if series.elapsed is None else series.elapsed[rows]
+        index = np.arange(len(rows))
+        return Episodes(index, step, series.value[rows], known(length), known(elapsed)), rows
+
+    def points(self, series: Series) -> Points:
+        rows = np.flatnonzero(np.isfinite(series.x))
+        step, order = self._in_order(self._steps(series, rows), returns=False)
+        last = np.append(step[1:] != step[:-1], True)[: len(step)]
+        return Points(step[last], series.value[rows[order]][last])
+
+    def _steps(self, series: Series, rows: Integers) -> Integers:
+        x = series.x[rows] * (1 if series.counts_steps else self._scale)
+        whole = np.rint(x)
+        if (outside := (whole < 0) | (whole > MAX_STEP)).any():
+            raise self._file.error(f"the step {x[outside][0]:g} is not from 0 to {MAX_STEP:,}")
+        if self._scale == 1 and (broken := np.abs(x - whole) > 1e-6).any():
+            cause = f"the step {x[broken][0]:g} is no whole number. Give what to multiply steps by"
+            raise self._file.error(cause, "step_scale")
+        return whole.astype(np.int64) // (1 if series.counts_steps else self._frames)
+
+    def _in_order(self, step: Integers, *, returns: bool) -> tuple[Integers, Integers]:
+        """The steps to keep, and their rows. Metrics follow what holds for the returns."""
+        rows = np.arange(len(step))
+        starts = np.flatnonzero(np.diff(step) < 0) + 1
+        if not len(starts):
+            return step, rows
+        if len(step) > 2 and (np.diff(step) <= 0).all() and not self._restarts:
+            return step[::-1], rows[::-1]
+        first = int(starts[0])
+        fact = f"steps go back {plural(len(starts), 'time')}, first from {step[first - 1]:,} to "
+        fact += f"{step[first]:,}"
+        if self._restarts == "sort":
+            rows, outcome = np.argsort(step, kind="stable"), "Sorted the rows"
+        elif self._restarts == "append":
+            gained = np.zeros_like(step)
+            gained[starts] = step[starts - 1]
+            step, outcome = step + np.cumsum(gained), "Counted on from the step before"
+        else:
+            rows = _surviving(step, starts)
+            lost = plural(len(step) - len(rows), "earlier row")
+            if returns and not (self._restarts or self._was_resumed(step, starts)):
+                raise self._file.error(
+                    f"{fact}. Choose replace (after a restart, later rows replace {lost}), "
+                    "append (they count on from the step before) or sort. Several runs in one "
+                    "file need a seed or run column, and lengths must be named as lengths",
+                    "restarts",
+                )
+            outcome = f"Later rows replace {lost}"
+            self.restart_step = min(int(step[starts].min()), self.restart_step or MAX_STEP)
+        if returns:
+            self._warn("steps_go_back", f"{fact}. {outcome}")
+        return step[rows], rows
+
+    def _was_resumed(self, step: Integers, starts: Integers) -> bool:
+        """Whether each reopening took the run up midway, and the last got as far as any."""
+        midway = step[starts].min() - step[0] > (step.max() - step[0]) / 10
+        return bool(len(starts) <= self._reopened and midway and step[-1] == step.max())
+
+    def _warn(self, code: str, message: str) -> None:
+        self.warnings.append(warning(code, self._file, message))
+
+
+def _surviving(step: Integers, starts: Integers) -> Integers:
+    """The rows that no later restart went back over."""
+    ceiling = np.full(len(step), np.iinfo(np.int64).max)
+    ceiling[starts - 1] = step[starts]
+    return np.flatnonzero(step < np.minimum.accumulate(ceiling[::-1])[::-1])
+
+
+def known(values: Floats) -> Floats:
+    """A length or time that cannot be is unknown."""
+    return np.where((values >= 0) & (values <= MAX_STEP), values, np.nan)
