@@ -17,11 +17,11 @@ from foray.client.launch_files import read_launch, remove_budgets
 from foray.client.logged_run import LoggedRun
 from foray.client.queries import Option, query_of
 from foray.client.results import Comparison, Curves, Runs, read_points
-from foray.client.uploads import gather
+from foray.client.uploads import form_of, gather, route_for
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery
 from foray.errors import InvalidInput, NotFound, Unavailable, unknown
 from foray.experiments.schemas import ExperimentOut, Launched, Study
-from foray.imports.schemas import Imported, Overrides
+from foray.imports.schemas import Imported
 from foray.records import Phase
 from foray.runs.schemas import ArtifactOut, RunFilter, RunOut
 from foray.tracking.schemas import Ending, Opening
@@ -230,7 +230,7 @@ class Client:
         *paths: File,
         dry_run: bool = False,
         progress: Callable[[int, int], None] | None = None,
-        **overrides: Option,
+        **overrides: Any,
     ) -> Imported:
         """Import files, folders and zips, with the overrides of `POST /imports`.
 
@@ -240,9 +240,9 @@ class Client:
             uploads = gather([Path(path) for path in paths], progress)
             answer = self._server.send(
                 "POST",
-                "/imports",
+                route_for(uploads),
                 params={"dry_run": dry_run},
-                data=query_of(Overrides, overrides),
+                data=form_of(overrides),
                 files=[("files", upload) for upload in uploads],
                 timeout=PATIENT,
             )
