@@ -3,21 +3,37 @@
 from importlib.metadata import distribution
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-from foray_frontend.pages import compare, experiments, imports, launch, run, runs, studies, workers
+from foray.http.query_names import names_check
+from foray_frontend.pages import (
+    compare,
+    experiments,
+    imports,
+    launch,
+    run,
+    runs,
+    studies,
+    trash,
+    workers,
+)
+from foray_frontend.pages.compare import view
 from foray_frontend.rendering import error_page
 
-_PAGES = [experiments, runs, run, compare, launch, studies, imports, workers]
+_PAGES = [experiments, runs, run, compare, studies, imports, workers, trash]
+_UNDECLARED_NAMES = {run: run.QUERY_NAMES, compare: view.QUERY_NAMES}
 
 
 def mount(app: FastAPI) -> None:
     app.add_api_route("/static/plotly.min.js", _plotly_js, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for page in _PAGES:
-        app.include_router(page.router, include_in_schema=False)
+        check = Depends(names_check(_UNDECLARED_NAMES.get(page, ())))
+        app.include_router(page.router, include_in_schema=False, dependencies=[check])
+    # Its address holds a draft of the form, whose fields have no fixed names.
+    app.include_router(launch.router, include_in_schema=False)
     app.state.error_page = error_page
 
 

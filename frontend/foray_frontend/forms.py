@@ -8,6 +8,8 @@ from foray.errors import InvalidInput
 from foray_frontend import form_values
 
 Text = Annotated[str, Form()]
+Confirmed = Annotated[bool, Form()]
+"""The answer to a dialog's question."""
 
 
 def _about(name: Text = "", notes: Text = "", tags: Text = "") -> dict[str, Any]:

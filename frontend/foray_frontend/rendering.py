@@ -1,5 +1,6 @@
 """Turning templates into responses."""
 
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -17,6 +18,9 @@ from foray.version import __version__
 from foray_frontend import form_values, formats
 
 _NOTICE_COOKIE = "foray_notice"
+_UNDO_COOKIE = "foray_undo"
+# Any server on this host can set cookies, so one must not choose where a button posts.
+_UNDO_PATH = re.compile(r"/(runs|experiments)/\d+/restore")
 
 
 def link(path: str, query: Mapping[str, Any] | None = None, **more: Any) -> str:
@@ -70,29 +74,34 @@ def render(
     status: int = 200,
     headers: Mapping[str, str] | None = None,
 ) -> HTMLResponse:
-    """Besides `context`, a template sees `request`, `caller`, `read_only` and `notice`."""
+    """Besides `context`, a template sees `request`, `caller`, `read_only`, `notice` and `undo`."""
     notice = "" if from_htmx(request) else unquote(request.cookies.get(_NOTICE_COOKIE, ""))
+    undo = unquote(request.cookies.get(_UNDO_COOKIE, ""))
     html = templates.get_template(template).render(
         context or {},
         request=request,
         caller=getattr(request.state, "caller", None),
         read_only=getattr(request.state, "read_only", False),
         notice=notice,
+        undo=undo if notice and _UNDO_PATH.fullmatch(undo) else None,
     )
     response = HTMLResponse(html, status, headers)
     if notice:
         response.delete_cookie(_NOTICE_COOKIE)
+        response.delete_cookie(_UNDO_COOKIE)
     return response
 
 
-def redirect(request: Request, url: str, notice: str = "") -> Response:
-    """Send the browser on after a change. The next page shows `notice` once."""
+def redirect(request: Request, url: str, notice: str = "", *, undo: str = "") -> Response:
+    """Send the browser on after a change. The next page shows `notice` once, with any `undo`."""
     if from_htmx(request):
         response = Response(headers={"HX-Redirect": url})
     else:
         response = RedirectResponse(url, 303)
     if notice:
         response.set_cookie(_NOTICE_COOKIE, quote(notice[:300], safe=""), 30, httponly=True)
+    if undo:
+        response.set_cookie(_UNDO_COOKIE, quote(undo, safe=""), 30, httponly=True)
     return response
 
 

@@ -12,11 +12,13 @@ import psutil
 import pytest
 from sqlalchemy import func, select
 
+from foray.experiments import trash
 from foray.infra.broker import Broker
 from foray.server.tables import metadata
 from foray.settings import Settings
 from tests.support.cluster import descendants, kill_tree
 from tests.support.lab import STEPS, Lab, is_gone, pause, results, send
+from tests.support.queueing import read_run
 from tests.support.servers import wait_for
 
 
@@ -102,11 +104,24 @@ def test_training_for_longer_gives_the_run_that_the_larger_budget_would_have(lab
     assert lab.attempts(run_id)[-1]["from_step"] == 777
 
 
-def test_a_run_deleted_while_it_trains_stops_and_leaves_no_row_or_file(lab):
+def test_a_run_deleted_while_it_trains_is_restored_and_resumes_where_it_stopped(lab):
+    run_id = lab.start_held()
+    lab.api.delete(f"/runs/{run_id}").raise_for_status()
+    wait_for(lambda: read_run(lab.resources.db, run_id).status != "running", what="its stop")
+    run = lab.post(f"/runs/{run_id}/restore")
+    assert (run["status"], run["checkpoint_step"]) == ("cancelled", run["step"])
+    lab.post(f"/runs/{run_id}/resume")
+    lab.assert_ends_as_if_undisturbed(run_id)
+
+
+def test_a_run_removed_for_good_while_it_trains_stops_and_leaves_no_row_or_file(lab):
     run_id = lab.start_held()
     child, experiment_id = lab.child(), lab.run(run_id)["experiment_id"]
     assert lab.files(run_id)
-    lab.api.delete(f"/experiments/{experiment_id}").raise_for_status()
+    # The worker must not see the cancel that comes first.
+    with lab.resources.db.write() as session:
+        trash.trash_experiment(session, experiment_id)
+        trash.empty_trash(session)
 
     def rows():
         tables = metadata.tables

@@ -76,5 +76,6 @@ def test_a_run_moves_between_workers_with_separate_disks(bucket, postgres, redis
         assert not list(tmp_path.rglob("*.safetensors*"))
 
         assert sum(path.endswith(".json") for path in lab.files(run_id)) == 1
-        lab.api.delete(f"/runs/{run_id}").raise_for_status()
+        for path in (f"/runs/{run_id}", "/trash"):
+            lab.api.delete(path).raise_for_status()
         wait_for(lambda: not lab.files(run_id), what="the purge")

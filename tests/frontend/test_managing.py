@@ -94,8 +94,12 @@ def test_a_run_is_cancelled_resumed_edited_and_deleted(plain_page, api, queued):
     expect(page.get_by_role("dialog")).to_be_hidden()
     assert len(statuses(api)) == 3
     from_menu(page, "Delete")
-    confirm(page, "Delete", "Deleted run 2")
+    confirm(page, "Delete", "Moved run 2 to the trash")
     expect(page.locator("#run-table tbody th")).to_have_text(["Run 1", "Run 3"])
+    page.wait_for_load_state()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#toast")).to_have_text("Restored run 2.")
+    expect(page.locator("#status")).to_have_text("cancelled")
 
 
 def test_an_experiment_is_edited_relabelled_and_deleted(plain_page, api, queued):
@@ -117,8 +121,64 @@ def test_an_experiment_is_edited_relabelled_and_deleted(plain_page, api, queued)
     expect(page.locator("#run-table .agent")).to_have_text(["ours"] * 3)
 
     from_menu(page, "Delete")
-    confirm(page, "Delete", f"Deleted {MARKUP}.")
+    confirm(page, "Delete", f"Moved {MARKUP} to the trash. Undo")
     expect(page.get_by_role("heading", name="No experiments yet")).to_be_visible()
+
+
+def test_the_trash_restores_removes_and_empties(plain_page, api, queued):
+    page = plain_page
+    api.patch("/experiments/1", json={"labels": {"rlspo": MARKUP}})
+    for run_id in (1, 2, 3):
+        api.delete(f"/runs/{run_id}")
+    api.post("/experiments", json={"agents": ["random"], "environments": ["RiverSwim"]})
+    api.delete("/experiments/2")
+    page.goto("/trash")
+    expect(page.locator("#run-1")).to_contain_text(f"{MARKUP} on RiverSwim, seed 0")
+    page.locator("#experiment-2").get_by_role("button", name="Restore").click()
+    expect(page.locator("#progress")).to_contain_text("1 cancelled")
+
+    follow(page, "Trash")
+    page.locator("#run-2").get_by_role("button", name="Remove for good").click()
+    with page.expect_event("load"):
+        confirm(page, "Remove for good", "Removed run 2 for good")
+    expect(page.locator("#trash tbody tr")).to_have_count(2)
+    page.get_by_role("button", name="Empty the trash").click()
+    confirm(page, "Empty the trash", "Emptied")
+    expect(page.get_by_role("heading", name="The trash is empty")).to_be_visible()
+
+
+def test_merging_labels_asks_first_and_anew_for_each_label(plain_page, api, queued):
+    page = plain_page
+    api.patch("/runs/3", json={"label": "other"})
+    page.goto("/experiments/1")
+    dialog = from_menu(page, "Rename a label")
+    box = dialog.get_by_label("Merge them")
+    for _ in range(2):
+        dialog.get_by_label("New label").fill("othe")
+        dialog.get_by_label("New label").press_sequentially("r")
+        expect(box).to_be_hidden()
+        page.keyboard.press("Enter")
+        expect(dialog.get_by_role("alert")).to_contain_text("seeds of one line, 'other'")
+        assert api.get("/runs/1").json()["label"] == "rlspo"
+        box.check()
+    confirm(page, "Rename", "Renamed rlspo")
+    expect(page.locator("#run-table .agent")).to_have_text(["other"] * 3)
+
+
+@pytest.mark.parametrize("path", ["/runs/1", "/experiments/1"])
+def test_training_on_without_a_replay_asks_first(plain_page, api, db, queued, path):
+    page = plain_page
+    change(db, 1, status="succeeded", episodes=50, replay_dropped=True)
+    page.goto(path)
+    page.get_by_text("More", exact=True).click()
+    page.get_by_role("button", name="Train for longer").click()
+    page.get_by_label("New budget").fill("100")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("The replay of run 1 was dropped")
+    assert statuses(api)[0] == "succeeded"
+    page.get_by_label("Go on with an empty replay").check()
+    confirm(page, "Train for longer", "Queued")
+    assert statuses(api)[0] == "queued"
 
 
 def test_live_updates_keep_what_the_reader_did_and_stop_at_the_end(plain_page, db, queued):

@@ -10,11 +10,14 @@ import typer
 from foray.cli.options import (
     AsJson,
     Episodes,
+    RunIds,
     Steps,
     Watch,
+    WholeExperiment,
     connect,
     experiment_of,
     seeds_of,
+    targets_of,
 )
 from foray.cli.terminal import print_json, print_table, remark, say
 from foray.errors import Conflict, InvalidInput, unknown
@@ -23,12 +26,6 @@ from foray.text.wording import plural
 if TYPE_CHECKING:
     from foray.client import Client
     from foray.experiments.schemas import Launched
-
-RunIds = Annotated[list[int] | None, typer.Argument(metavar="RUN", min=0, help="Runs' ids.")]
-WholeExperiment = Annotated[
-    str | None,
-    typer.Option("--experiment", "-e", metavar="ID_OR_NAME", help="All runs of this experiment."),
-]
 
 
 def launch(
@@ -83,7 +80,7 @@ def cancel(
 ) -> None:
     """Stop runs, or a whole experiment. Their data and a checkpoint are kept."""
     client = connect()
-    targets = _targets(client, runs, experiment)
+    targets = targets_of(client, runs, experiment)
     run_ids = [run_id for target in targets for run_id in client.cancel(**target)]
     if as_json:
         print_json({"run_ids": run_ids})
@@ -97,17 +94,21 @@ def resume(
     failed: Annotated[bool, typer.Option("--failed", help="Only those that failed.")] = False,
     steps: Steps = None,
     episodes: Episodes = None,
+    refill_replay: Annotated[
+        bool, typer.Option("--refill-replay", help="Go on even where the replay was dropped.")
+    ] = False,
     watch: Watch = False,
     as_json: AsJson = False,
 ) -> None:
     """Queue failed and cancelled runs again. With a larger budget, succeeded ones train on too."""
     client = connect()
-    options: dict[str, Any] = {"steps": steps, "episodes": episodes}
+    options: dict[str, Any] = {"steps": steps, "episodes": episodes, "refill_replay": refill_replay}
+    options["status"] = "failed" if failed else None
     run_ids: list[int] = []
     refusals = []
-    for target in _targets(client, runs, experiment):
+    for target in targets_of(client, runs, experiment):
         try:
-            run_ids += client.resume(**target, **options, status="failed" if failed else None)
+            run_ids += _resume(client, target | options)
         except Conflict as error:
             refusals += error.problems
     if not as_json and (run_ids or not refusals):
@@ -119,15 +120,18 @@ def resume(
         raise InvalidInput.of(refusals)
 
 
-def _targets(
-    client: "Client", runs: list[int] | None, experiment: str | None
-) -> list[dict[str, Any]]:
-    """Each run is looked up first, so that a mistyped id changes nothing."""
-    if bool(runs) == (experiment is not None):
-        raise InvalidInput("give either runs' ids or --experiment")
-    if experiment is not None:
-        return [{"experiment": experiment_of(experiment)}]
-    return [{"run": client.run(run).id} for run in dict.fromkeys(runs or ())]
+def _resume(client: "Client", options: dict[str, Any]) -> list[int]:
+    """At a terminal, a question about a dropped replay is put to the user."""
+    try:
+        return client.resume(**options)
+    except Conflict as error:
+        [(field, message), *_] = error.problems
+        if field != "refill_replay":
+            raise
+        if not (sys.stdin.isatty() and typer.confirm(f"{message}. Go on?", err=True)):
+            raise Conflict(message, field="--refill-replay") from None
+    options["refill_replay"] = True
+    return client.resume(**options)
 
 
 def _read(client: "Client", source: str) -> dict[str, Any]:

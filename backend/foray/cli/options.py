@@ -1,7 +1,7 @@
 """Options that several commands share, and the reading of their values."""
 
 import re
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -31,6 +31,11 @@ Episodes = Annotated[
 Watch = Annotated[
     bool, typer.Option("--watch", help="Show progress until the end. Exit 1 unless all succeed.")
 ]
+RunIds = Annotated[list[int] | None, typer.Argument(metavar="RUN", min=0, help="Runs' ids.")]
+WholeExperiment = Annotated[
+    str | None,
+    typer.Option("--experiment", "-e", metavar="ID_OR_NAME", help="All runs of this experiment."),
+]
 
 
 def connect() -> "Client":
@@ -42,6 +47,17 @@ def connect() -> "Client":
 def experiment_of(text: str) -> int | str:
     """Digits are an id, and anything else a name."""
     return int(text) if re.fullmatch(r"[0-9]{1,15}", text) else text
+
+
+def targets_of(
+    client: "Client", runs: list[int] | None, experiment: str | None
+) -> list[dict[str, Any]]:
+    """Keywords for the client, with ids. All are looked up first, so a typo changes nothing."""
+    if bool(runs) == (experiment is not None):
+        raise InvalidInput("give either runs' ids or --experiment")
+    if experiment is not None:
+        return [{"experiment": client.experiment(experiment_of(experiment)).id}]
+    return [{"run": client.run(run).id} for run in dict.fromkeys(runs or ())]
 
 
 def seeds_of(text: str) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import typer
 
-from foray.cli import launching, reports, transfers
+from foray.cli import launching, reports, transfers, trash
 
 commands = typer.Typer()
 _BY_NAME: dict[str, Callable[..., None]] = {
@@ -13,8 +13,11 @@ _BY_NAME: dict[str, Callable[..., None]] = {
     "compare": reports.compare,
     "cancel": launching.cancel,
     "resume": launching.resume,
+    "delete": trash.delete,
     "import": transfers.import_files,
     "export": transfers.export,
 }
+_PANEL = "With a server at FORAY_URL"
 for name, command in _BY_NAME.items():
-    commands.command(name, rich_help_panel="With a server at FORAY_URL")(command)
+    commands.command(name, rich_help_panel=_PANEL)(command)
+commands.add_typer(trash.commands, name="trash", rich_help_panel=_PANEL)

@@ -20,7 +20,14 @@ from foray.client.results import Comparison, Curves, Runs, read_points
 from foray.client.uploads import form_of, gather, route_for
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery
 from foray.errors import InvalidInput, NotFound, Unavailable, unknown
-from foray.experiments.schemas import ExperimentOut, Launched, Study
+from foray.experiments.schemas import (
+    ExperimentOut,
+    ExperimentQuery,
+    Launched,
+    Study,
+    TrashItem,
+    ambiguous_name,
+)
 from foray.imports.schemas import Imported
 from foray.records import Phase
 from foray.runs.schemas import ArtifactOut, RunFilter, RunOut
@@ -35,7 +42,7 @@ logger = logging.getLogger("foray")
 
 File = str | PathLike[str]
 Experiment = int | str | Launched | ExperimentOut
-"""An id, a name, or an answer that describes one. Of several with a name, the newest."""
+"""An id, a name, or an answer that describes one. A name that several have is refused."""
 _LIBRARIES = ("ale_py", "gymnasium", "jax", "numpy", "stable_baselines3", "torch")
 _LOGGING_TIMEOUT = 10
 
@@ -127,9 +134,9 @@ class Client:
                 raise TimeoutError(f"experiment {found.id} is {found.status} after {timeout:g} s")
             time.sleep(min(0.2 + waited / 20, 2))
 
-    def experiments(self, q: str = "") -> list[ExperimentOut]:
-        """Those with `q` in their name or notes, newest first."""
-        items = self._server.items("/experiments", q=q)
+    def experiments(self, q: str = "", **filters: Option) -> list[ExperimentOut]:
+        """Those with `q` in their name or notes, newest first. Filters: `name`, `status`, `tag`."""
+        items = self._server.items("/experiments", **query_of(ExperimentQuery, {"q": q, **filters}))
         return [ExperimentOut.model_validate(item) for item in items]
 
     def experiment(self, experiment: Experiment) -> ExperimentOut:
@@ -198,9 +205,14 @@ class Client:
         status: Ending | None = None,
         steps: int | None = None,
         episodes: int | None = None,
+        refill_replay: bool = False,
     ) -> list[int]:
-        """Queue ended runs again, or only those of `status`. A larger budget trains for longer."""
-        path, body = self._either(run, experiment), plain({"steps": steps, "episodes": episodes})
+        """Queue ended runs again, or only those of `status`. A larger budget trains for longer.
+
+        If a run's replay was dropped, it raises `Conflict`, unless `refill_replay` is set.
+        """
+        path = self._either(run, experiment)
+        body = plain({"steps": steps, "episodes": episodes, "refill_replay": refill_replay})
         if status and run is None:
             body["status"] = [status]
         elif status and run is not None and self.run(run).status != status:
@@ -209,8 +221,26 @@ class Client:
         return list(answer.get("run_ids", [answer["id"]]))
 
     def delete(self, *, run: int | None = None, experiment: Experiment | None = None) -> None:
-        """Remove a run, or an experiment with all its runs, for good."""
+        """Move a run, or an experiment with all its runs, to the trash for 30 days."""
         self._server.send("DELETE", self._either(run, experiment))
+
+    def trash(self) -> list[TrashItem]:
+        """The deleted runs and experiments that can be restored, the latest first."""
+        return [TrashItem.model_validate(item) for item in self._server.items("/trash")]
+
+    def restore(self, *, run: int | None = None, experiment: Experiment | None = None) -> int:
+        """Take a run or an experiment out of the trash, and give its id."""
+        if isinstance(name := experiment, str):
+            titles = {item.id: item.title for item in self.trash() if item.kind == "experiment"}
+            if not (ids := [number for number, title in titles.items() if title == name]):
+                raise NotFound(unknown("deleted experiment", name, titles.values()))
+            experiment = _only(name, ids)
+        path = f"{self._either(run, experiment)}/restore"
+        return int(self._server.send("POST", path, repeatable=True)["id"])
+
+    def empty_trash(self) -> None:
+        """Remove all that is in the trash, for good."""
+        self._server.send("DELETE", "/trash")
 
     def edit_run(self, run: int, **changes: Any) -> RunOut:
         """Change `name`, `label`, `notes` or `tags`.
@@ -221,7 +251,10 @@ class Client:
         return RunOut.model_validate(self._server.send("PATCH", f"/runs/{run:d}", plain(changes)))
 
     def edit_experiment(self, experiment: Experiment, **changes: Any) -> ExperimentOut:
-        """Change `name`, `notes` or `tags`, or rename with ``labels={old: new}``."""
+        """Change `name`, `notes` or `tags`, or rename with ``labels={old: new}``.
+
+        A new label that other runs have raises `Conflict`, unless ``merge=True``.
+        """
         answer = self._server.send("PATCH", self._path(experiment), plain(changes))
         return ExperimentOut.model_validate(answer)
 
@@ -326,8 +359,8 @@ class Client:
             return experiment.id
         if not isinstance(experiment, str):
             return experiment
-        for item in self._server.items("/experiments", 1, name=experiment):
-            return int(item["id"])
+        if named := self.experiments(name=experiment):
+            return _only(experiment, [found.id for found in named])
         names = [item["name"] for item in self._server.items("/experiments", 200)]
         raise NotFound(unknown("experiment", experiment, names))
 
@@ -351,3 +384,9 @@ class Client:
     def _frame(self, path: str, **query: Any) -> "DataFrame":
         with self._server.stream("GET", path, params={**query, "format": "csv"}) as response:
             return read_points(response.read())
+
+
+def _only(name: str, ids: Sequence[int]) -> int:
+    if len(ids) > 1:
+        raise ambiguous_name(name, ids)
+    return ids[0]

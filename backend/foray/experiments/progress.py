@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Double, case, cast, func, select
+from sqlalchemy import ColumnElement, Double, case, cast, func, select
 from sqlalchemy.orm import Session
 
 from foray.experiments.schemas import ExperimentOut
@@ -25,6 +25,13 @@ class Batch(NamedTuple):
     spent: float
     """The sum of the shares of their budgets that are spent."""
     elapsed: float
+
+
+def has_status(statuses: Sequence[Status]) -> ColumnElement[bool]:
+    """Selects the experiments to which `describe` gives one of these."""
+    rank = case({status: place for place, status in enumerate(_BY_WEIGHT)}, value=Run.status)
+    first = select(func.min(rank)).where(Run.experiment_id == Experiment.id, ~Run.hidden)
+    return first.scalar_subquery().in_([_BY_WEIGHT.index(status) for status in statuses])
 
 
 def describe(session: Session, experiments: Sequence[Experiment]) -> list[ExperimentOut]:

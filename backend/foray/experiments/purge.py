@@ -1,4 +1,4 @@
-"""Removing deleted runs and experiments for good, in short transactions."""
+"""Removing what has left the trash, and what failed imports left, in short transactions."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -20,7 +20,8 @@ def delete_abandoned_imports(resources: Resources) -> None:
     with resources.db.write() as session:
         before = now(session) - ABANDONED_AFTER
         for table in (Run, Experiment):
-            abandoned = table.hidden & ~table.deleted & (table.created_at < before)
+            staged = table.hidden & table.trashed_at.is_(None) & ~table.deleted
+            abandoned = staged & (table.created_at < before)
             session.execute(update(table).where(abandoned).values(deleted=True))
 
 

@@ -92,13 +92,6 @@ def change_experiment(
         return service.edit_experiment(session, experiment_id, changes)
 
 
-@router.delete("/experiments/{experiment_id}", status_code=204)
-def delete_experiment(experiment_id: Id, db: DatabaseDep) -> None:
-    """Delete it with all its runs."""
-    with db.write() as session:
-        service.delete_experiment(session, experiment_id)
-
-
 @router.post("/experiments/{experiment_id}/cancel")
 def cancel_experiment(experiment_id: Id, db: DatabaseDep) -> Affected:
     with db.write() as session:

@@ -1,10 +1,12 @@
 """Launches and experiments as REST takes and shows them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
+from foray.errors import Conflict
 from foray.http.schemas import (
     QUEUE_PATTERN,
     Name,
@@ -17,7 +19,8 @@ from foray.http.schemas import (
     Tags,
 )
 from foray.records import Budget, Note, Status
-from foray.runs.schemas import BudgetRequest
+from foray.runs.schemas import BudgetRequest, RunResumption
+from foray.text.wording import listed
 
 MAX_RUNS_PER_LAUNCH = 10_000
 
@@ -130,6 +133,17 @@ class ExperimentOut(BaseModel):
 class ExperimentQuery(Paging):
     q: Phrase = Field("", description="Text to find in the name or notes.")
     name: Phrase | None = Field(None, description="The exact name.")
+    status: list[Status] = Field([], description="The experiment's own `status`: any of these.")
+    tag: list[Phrase] = Field([], max_length=50, description="It must have every tag given.")
+
+
+def ambiguous_name(name: str, ids: Sequence[int]) -> Conflict:
+    """The refusal of a name that several experiments have."""
+    return Conflict(
+        f"experiments {listed(sorted(ids), most=20)} are {'both' if len(ids) == 2 else 'all'} "
+        f"named {name!r}. Give the id of the one that you mean, or rename one",
+        field="experiment",
+    )
 
 
 class ExperimentChanges(Request):
@@ -141,9 +155,10 @@ class ExperimentChanges(Request):
     labels: dict[Name, Name] = Field(
         {}, max_length=1_000, description="New labels by old label, for all its runs."
     )
+    merge: bool = Field(False, description="Let `labels` give runs of several labels the same one.")
 
 
-class Resumption(BudgetRequest):
+class Resumption(RunResumption):
     status: list[Literal["succeeded", "failed", "cancelled"]] = Field(
         [], description="Resume only runs that ended so. Unset, all that can be."
     )
@@ -152,6 +167,19 @@ class Resumption(BudgetRequest):
 class Affected(BaseModel):
     id: int
     run_ids: list[int] = Field(description="The runs that the request changed.")
+
+
+class TrashItem(BaseModel):
+    """A deleted experiment with its runs, or a run that was deleted by itself."""
+
+    kind: Literal["experiment", "run"]
+    id: int
+    title: str
+    experiment_id: int
+    experiment: str = Field(description="The experiment's name.")
+    run_count: int
+    deleted_at: datetime
+    expires_at: datetime = Field(description="When it will be removed for good.")
 
 
 class StudySize(BaseModel):

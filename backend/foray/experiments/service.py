@@ -1,48 +1,60 @@
-"""Finding, editing and ending experiments."""
+"""Finding, editing, cancelling and resuming experiments."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
-from sqlalchemy import case, or_, select
+from sqlalchemy import case, func, or_, select
 from sqlalchemy.orm import Session
 
 from foray.errors import Conflict, InvalidInput, NotFound, unknown
-from foray.experiments.progress import describe
+from foray.experiments.progress import describe, has_status
 from foray.experiments.schemas import (
     Affected,
     ExperimentChanges,
     ExperimentOut,
     ExperimentQuery,
     Resumption,
+    ambiguous_name,
 )
 from foray.experiments.tables import Experiment
 from foray.http.paging import decode_position, encode_cursor
 from foray.http.schemas import Page
-from foray.infra.db import take_turn
-from foray.records import Budget
+from foray.infra.db import on_postgres, take_turn
 from foray.runs import lifecycle
+from foray.runs.search import has_tag
 from foray.runs.tables import CHANGE_RUNS, Run
+from foray.text.wording import listed
 
 
 def get_experiment(session: Session, experiment_id: int, *, lock: bool = False) -> Experiment:
     query = select(Experiment).where(Experiment.id == experiment_id, ~Experiment.hidden)
     experiment = session.scalar(query.with_for_update(key_share=True) if lock else query)
     if experiment is None:
+        if session.scalar(select(Experiment.trashed_at).where(Experiment.id == experiment_id)):
+            raise NotFound(
+                f"experiment {experiment_id} is in the trash, from which it can be restored"
+            )
         raise NotFound(f"there is no experiment {experiment_id}")
     return experiment
 
 
 def find_experiment(session: Session, name: str) -> Experiment | None:
-    """The newest experiment of that name."""
+    """The experiment of that name. It is an error if several have it."""
     named = select(Experiment).where(Experiment.name == name, ~Experiment.hidden)
-    return session.scalar(named.order_by(Experiment.id.desc()).limit(1))
+    found = session.scalars(named.order_by(Experiment.id)).all()
+    if len(found) > 1:
+        raise ambiguous_name(name, [experiment.id for experiment in found])
+    return found[0] if found else None
 
 
-def open_experiment(session: Session, name: str, caller: str | None) -> Experiment:
-    """The newest experiment of that name, made if there is none, and locked."""
-    take_turn(session, f"experiment {name}")
-    if found := find_experiment(session, name):
+def open_experiment(session: Session, wanted: int | str, caller: str | None) -> Experiment:
+    """The experiment of that id or name, locked. A new name makes one."""
+    if isinstance(wanted, int):
+        return get_experiment(session, wanted, lock=True)
+    take_turn(session, f"experiment {wanted}")
+    if found := find_experiment(session, wanted):
         return get_experiment(session, found.id, lock=True)
-    experiment = Experiment(name=name, created_by=caller)
+    experiment = Experiment(name=wanted, created_by=caller)
     session.add(experiment)
     session.flush()
     return experiment
@@ -57,6 +69,9 @@ def list_experiments(session: Session, query: ExperimentQuery) -> Page[Experimen
     found = select(Experiment).where(~Experiment.hidden).order_by(Experiment.id.desc())
     if query.name is not None:
         found = found.where(Experiment.name == query.name)
+    if query.status:
+        found = found.where(has_status(query.status))
+    found = found.where(*(has_tag(Experiment.tags, tag, on_postgres(session)) for tag in query.tag))
     if text := query.q.strip():
         fields = Experiment.name, Experiment.notes
         found = found.where(or_(*(field.icontains(text, autoescape=True) for field in fields)))
@@ -68,32 +83,63 @@ def list_experiments(session: Session, query: ExperimentQuery) -> Page[Experimen
     return Page(items=items, next_cursor=encode_cursor(items[-1].id) if more else None)
 
 
+def experiment_names(session: Session, ids: Collection[int]) -> dict[int, str]:
+    found = select(Experiment.id, Experiment.name).where(Experiment.id.in_(ids))
+    return {row.id: row.name for row in session.execute(found)}
+
+
+def recent_names(session: Session, limit: int) -> dict[int, str]:
+    """By id, newest first."""
+    found = select(Experiment.id, Experiment.name).where(~Experiment.hidden)
+    rows = session.execute(found.order_by(Experiment.id.desc()).limit(limit))
+    return {row.id: row.name for row in rows}
+
+
+def latest_by_study(session: Session) -> dict[str | None, int]:
+    """The id of each study's newest experiment."""
+    newest = select(Experiment.study, func.max(Experiment.id)).where(~Experiment.hidden)
+    return dict(session.execute(newest.group_by(Experiment.study)).all())
+
+
 def edit_experiment(
     session: Session, experiment_id: int, changes: ExperimentChanges
 ) -> ExperimentOut:
     experiment = get_experiment(session, experiment_id, lock=True)
-    for field, value in changes.model_dump(exclude={"labels"}, exclude_none=True).items():
+    for field, value in changes.model_dump(exclude={"labels", "merge"}, exclude_none=True).items():
         setattr(experiment, field, value)
     if changes.labels:
-        labels = {run.label for run in _locked_runs(session, experiment_id)}
-        for old in changes.labels.keys() - labels:
-            raise InvalidInput(unknown("label", old, sorted(labels)), field="labels")
-        session.execute(
-            CHANGE_RUNS.where(
-                Run.experiment_id == experiment_id, Run.label.in_(changes.labels)
-            ).values(label=case(changes.labels, value=Run.label))
-        )
+        _relabel(session, experiment_id, changes.labels, changes.merge)
     return describe(session, [experiment])[0]
 
 
+def _relabel(session: Session, experiment_id: int, new: Mapping[str, str], merge: bool) -> None:
+    """Runs in the trash follow, so that a restored one rejoins its line."""
+    labels = sorted({run.label for run in locked_runs(session, experiment_id)})
+    for old in new.keys() - labels:
+        raise InvalidInput(unknown("label", old, labels), field="labels")
+    sources: dict[str, list[str]] = defaultdict(list)
+    for old in labels:
+        sources[new.get(old, old)].append(old)
+    merged = {label: olds for label, olds in sources.items() if len(olds) > 1}
+    if merged and not merge:
+        label, olds = next(iter(merged.items()))
+        raise Conflict(
+            f"the runs of {listed(map(repr, olds))} would become seeds of one line, {label!r}, and "
+            "renaming cannot part them again. Confirm to merge them, or choose another label",
+            field="merge",
+        )
+    own = CHANGE_RUNS.where(Run.experiment_id == experiment_id)
+    session.execute(own.where(Run.label.in_(new)).values(label=case(new, value=Run.label)))
+
+
 def cancel_experiment(session: Session, experiment_id: int) -> Affected:
-    cancelled = lifecycle.cancel(session, _locked_runs(session, experiment_id))
+    cancelled = lifecycle.cancel(session, locked_runs(session, experiment_id))
     return Affected(id=experiment_id, run_ids=[run.id for run in cancelled])
 
 
 def resume_experiment(session: Session, experiment_id: int, request: Resumption) -> Affected:
     """Resume the runs that can be. It is an error if none can."""
-    runs = _locked_runs(session, experiment_id)
+    runs = locked_runs(session, experiment_id)
     asked = [run for run in runs if not request.status or run.status in request.status]
     able = [run for run in asked if not lifecycle.why_not_resume(run, request.budget)]
     if not asked:
@@ -101,25 +147,11 @@ def resume_experiment(session: Session, experiment_id: int, request: Resumption)
     if not able:
         reason = lifecycle.why_not_resume(asked[0], request.budget)
         raise Conflict(f"no run can be resumed. Take run {asked[0].id}: {reason}")
-    for run in able:
-        lifecycle.resume(session, [run], _unless_smaller(request.budget, run.budget))
+    lifecycle.resume(able, request)
     return Affected(id=experiment_id, run_ids=[run.id for run in able])
 
 
-def _unless_smaller(new: Budget | None, own: Budget) -> Budget | None:
-    """Training an experiment for longer must not cut short a game with a larger budget."""
-    smaller = new and new.share_used(own.steps or 0, own.episodes or 0) == 1
-    return own if smaller else new
-
-
-def delete_experiment(session: Session, experiment_id: int) -> None:
-    """Hide it with its runs. Its row goes once they are purged."""
-    lifecycle.delete(session, _locked_runs(session, experiment_id))
-    experiment = get_experiment(session, experiment_id)
-    experiment.hidden = experiment.deleted = True
-
-
-def _locked_runs(session: Session, experiment_id: int) -> Sequence[Run]:
+def locked_runs(session: Session, experiment_id: int) -> Sequence[Run]:
     get_experiment(session, experiment_id, lock=True)
     runs = select(Run).where(Run.experiment_id == experiment_id, ~Run.hidden).order_by(Run.id)
     return session.scalars(runs.with_for_update(key_share=True)).all()

@@ -1,36 +1,42 @@
-"""Refusing a misspelt name in a URL's query, which FastAPI would ignore.
+"""Refusing whatever in a URL's query a route would not obey, since FastAPI would ignore it.
 
-Ignored, ``?dry-run=true`` would launch, and ``?experiment_id=1`` would compare every run.
+Ignored, ``?dry-run=true`` would launch, and a clean-up script's filter would match everything.
 """
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection
+from typing import get_origin
 
-from fastapi import APIRouter, Request, params
+from fastapi import Request, params
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 
 from foray.errors import InvalidInput, unknown
 
 
-def names_check(routers: Iterable[APIRouter]) -> Callable[[Request], Awaitable[None]]:
-    """A dependency for these routers. Reads take each other's names, so one query can serve all."""
-    routes = [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
-    own = {route.endpoint: _names(route) for route in routes}
-    of_any_read = {
-        name for route in routes if "GET" in (route.methods or ()) for name in own[route.endpoint]
-    }
+def names_check(also: Collection[str] = ()) -> Callable[[Request], Awaitable[None]]:
+    """A router's dependency. `also` are the names that its routes read without declaring them."""
+    by_endpoint: dict[object, dict[str, bool]] = {}
 
     async def check(request: Request) -> None:
-        known = own[request.scope["endpoint"]]
-        for name in request.query_params:
-            if name not in (of_any_read if request.method == "GET" else known):
-                raise InvalidInput(unknown("query parameter", name, known))
+        route: APIRoute = request.scope["route"]
+        if route.endpoint not in by_endpoint:
+            by_endpoint[route.endpoint] = dict.fromkeys(also, True) | _repeatable_by_name(route)
+        repeatable = by_endpoint[route.endpoint]
+        first: dict[str, str] = {}
+        for name, value in request.query_params.multi_items():
+            if name not in repeatable:
+                raise InvalidInput(unknown("query parameter", name, repeatable))
+            if first.setdefault(name, value) != value and not repeatable[name]:
+                raise InvalidInput("takes one value, and was given several", field=name)
 
     return check
 
 
-def _names(route: APIRoute) -> list[str]:
+def _repeatable_by_name(route: APIRoute) -> dict[str, bool]:
     # A model's fields carry no place, and only a query is given as a model.
     elsewhere = (params.Path, params.Header, params.Cookie)
-    fields = get_flat_params(route.dependant)
-    return [field.alias for field in fields if not isinstance(field.field_info, elsewhere)]
+    return {
+        field.alias: get_origin(field.field_info.annotation) is list
+        for field in get_flat_params(route.dependant)
+        if not isinstance(field.field_info, elsewhere)
+    }

@@ -1,4 +1,4 @@
-"""What users do to runs: cancel, resume and delete. Each takes runs whose rows are locked."""
+"""What users do to runs: cancel and resume. Each takes runs whose rows are locked."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,9 @@ from foray.catalog.resolve import load_agent, load_task
 from foray.errors import Conflict
 from foray.infra.db import now
 from foray.records import Budget
+from foray.runs.schemas import RunResumption
 from foray.runs.tables import UNFINISHED, Run
+from foray.text.wording import listed
 
 
 def cancel(session: Session, runs: Sequence[Run]) -> list[Run]:
@@ -34,26 +36,61 @@ def why_not_resume(run: Run, budget: Budget | None) -> str | None:
     return None
 
 
-def resume(session: Session, runs: Sequence[Run], budget: Budget | None = None) -> None:
-    for run in runs:
-        if reason := why_not_resume(run, budget):
-            raise Conflict(f"run {run.id} cannot be resumed: {reason}")
-        if budget:
+def resume_run(run: Run, request: RunResumption) -> None:
+    reason = why_not_resume(run, request.budget)
+    if not reason and request.budget and _is_smaller(request.budget, run.budget):
+        reason = f"its own budget, {_in_words(run.budget)}, is larger. Resume it with no new budget"
+    if reason:
+        raise Conflict(f"run {run.id} cannot be resumed: {reason}")
+    resume([run], request)
+
+
+def resume(runs: Sequence[Run], request: RunResumption) -> None:
+    """Queue runs that can be resumed. Each gets the larger of its own budget and the new one."""
+    budgets = [_larger(run, request.budget) for run in runs]
+    if (emptied := [run.id for run in runs if run.replay_dropped]) and not request.refill_replay:
+        whose = f"run {emptied[0]}" if len(emptied) == 1 else f"each of runs {listed(emptied)}"
+        raise Conflict(
+            f"the replay of {whose} was dropped to save disk space. Learning would pause for a "
+            "new warm-up while it refills, so the result would differ from an unbroken run's. "
+            "Confirm to go on all the same, or launch again with the larger budget",
+            field="refill_replay",
+        )
+    for run, budget in zip(runs, budgets, strict=True):
+        if budget != run.budget:
             run.budget_steps, run.budget_episodes = budget.steps, budget.episodes
             run.memory_bytes = _memory_needed(run)
         run.status, run.error, run.finished_at, run.cancel_requested = "queued", None, None, False
         # A demo run that someone has asked for is theirs, and no longer gives way.
         run.crashes, run.obstacle, run.priority = 0, None, max(run.priority, 0)
+        run.replay_bytes, run.replay_dropped = None, False
+
+
+def _larger(run: Run, new: Budget | None) -> Budget:
+    own = run.budget
+    if new is None or _is_smaller(new, own):
+        return own
+    same_unit = bool(new.steps) == bool(own.steps)
+    spent = run.status == "succeeded" or own.share_used(run.step, run.episodes) == 1
+    if not (same_unit or spent):
+        raise Conflict(
+            f"run {run.id} has not spent its budget of {_in_words(own)}, and {_in_words(new)} "
+            "might cut it short. Give the new budget in that unit, or let the run finish first"
+        )
+    return new
+
+
+def _is_smaller(new: Budget, own: Budget) -> bool:
+    """False where their units differ."""
+    pairs = (new.steps, own.steps), (new.episodes, own.episodes)
+    return any(a and b and a < b for a, b in pairs)
+
+
+def _in_words(budget: Budget) -> str:
+    return f"{budget.steps:,} steps" if budget.steps else f"{budget.episodes:,} episodes"
 
 
 def _memory_needed(run: Run) -> int:
     task = load_task(run.environment, run.environment_params)
     agent = load_agent(run.algorithm, run.params)
     return agent.entry.memory(agent.params, task.facts, run.budget)
-
-
-def delete(session: Session, runs: Sequence[Run]) -> None:
-    """Hide the runs and fence their writers. Rows and files go later, in short batches."""
-    for run in runs:
-        run.hidden = run.deleted = True
-        run.attempt += 1

@@ -15,7 +15,7 @@ from foray.http.dependencies import (
 from foray.http.paging import page_of
 from foray.http.schemas import Id, Name, Page, Step
 from foray.runs import artifacts, lifecycle, search
-from foray.runs.schemas import ArtifactOut, BudgetRequest, RunChanges, RunOut, RunQuery
+from foray.runs.schemas import ArtifactOut, RunChanges, RunOut, RunQuery, RunResumption
 from foray.runs.service import edit_run, get_run
 
 router = APIRouter(prefix="/runs", tags=["runs"])
@@ -46,13 +46,6 @@ def change_run(run_id: Id, changes: RunChanges, db: DatabaseDep) -> RunOut:
         return RunOut.model_validate(edit_run(session, run_id, changes))
 
 
-@router.delete("/{run_id}", status_code=204)
-def delete_run(run_id: Id, db: DatabaseDep) -> None:
-    """Stop the run if it is training, and remove its points and files."""
-    with db.write() as session:
-        lifecycle.delete(session, [get_run(session, run_id, lock=True)])
-
-
 @router.post("/{run_id}/cancel")
 def cancel_run(run_id: Id, db: DatabaseDep) -> RunOut:
     """Stop the run and keep its data and a checkpoint. An ended run stays as it is."""
@@ -63,11 +56,11 @@ def cancel_run(run_id: Id, db: DatabaseDep) -> RunOut:
 
 
 @router.post("/{run_id}/resume")
-def resume_run(run_id: Id, db: DatabaseDep, longer: BudgetRequest | None = None) -> RunOut:
+def resume_run(run_id: Id, db: DatabaseDep, request: RunResumption | None = None) -> RunOut:
     """Queue an ended run again from its checkpoint, with a larger budget if one is given."""
     with db.write() as session:
         run = get_run(session, run_id, lock=True)
-        lifecycle.resume(session, [run], longer.budget if longer else None)
+        lifecycle.resume_run(run, request or RunResumption())
         return RunOut.model_validate(run)
 
 

@@ -4,7 +4,7 @@ import json
 import operator
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 from sqlalchemy import (
@@ -35,6 +35,7 @@ from foray.text.values import read_value
 
 Condition = ColumnElement[bool]
 
+_MOST_WORDS = 20
 _WHOLE = TypeAdapter(tuple[Id | None, Id])
 _REAL = TypeAdapter(tuple[Annotated[float, Field(allow_inf_nan=False)] | None, Id])
 _TEXT = TypeAdapter(tuple[Phrase | None, Id])
@@ -112,6 +113,32 @@ def count_runs(session: Session, wanted: RunFilter) -> int:
     return session.execute(select(func.count(Run.id)).where(matching(session, wanted))).scalar_one()
 
 
+def first_run(session: Session, wanted: RunFilter) -> Run | None:
+    return session.scalar(select(Run).where(matching(session, wanted)).order_by(Run.id).limit(1))
+
+
+def distinct_values(session: Session, field: Literal["algorithm", "environment"]) -> set[str]:
+    return set(session.scalars(select(getattr(Run, field)).where(~Run.hidden).distinct()))
+
+
+def values_by_experiment(
+    session: Session, field: Literal["label", "task"], experiment_ids: Sequence[int]
+) -> dict[int, list[str]]:
+    """The values that each experiment's runs have, in the order that they first appear."""
+    keys = Run.experiment_id, getattr(Run, field)
+    found = select(*keys).where(Run.experiment_id.in_(experiment_ids), ~Run.hidden)
+    values: dict[int, list[str]] = {experiment_id: [] for experiment_id in experiment_ids}
+    for experiment_id, value in session.execute(found.group_by(*keys).order_by(func.min(Run.id))):
+        values[experiment_id].append(value)
+    return values
+
+
+def has_tag(tags: Any, tag: str, postgres: bool) -> Condition:
+    """Whether a column that holds a JSON list has `tag` in it."""
+    each = _each(tags, postgres)
+    return select(1).select_from(each).where(each.c.value == tag).exists()
+
+
 def revision_of(session: Session, wanted: RunFilter) -> str:
     """A value that changes whenever a matching run changes, appears or goes."""
     totals = select(
@@ -135,20 +162,20 @@ def _conditions(wanted: RunFilter, postgres: bool) -> Iterator[Condition]:
         (Run.source, wanted.source),
     ]
     yield from (field.in_(values) for field, values in choices if values)
-    for tag in wanted.tag:
-        tags = _tags(postgres)
-        yield select(1).select_from(tags).where(tags.c.value == tag).exists()
+    yield from (has_tag(Run.tags, tag, postgres) for tag in wanted.tag)
     yield from (_param_test(test, postgres) for test in wanted.param)
-    yield from (_mentions(word, postgres) for word in wanted.q.split()[:20])
+    if len(words := wanted.q.split()) > _MOST_WORDS:
+        raise InvalidInput(f"search for at most {_MOST_WORDS} words", field="q")
+    yield from (_mentions(word, postgres) for word in words)
 
 
-def _tags(postgres: bool) -> Any:
+def _each(values: Any, postgres: bool) -> Any:
     each = func.jsonb_array_elements_text if postgres else func.json_each
-    return each(Run.tags).table_valued(column("value", Text))
+    return each(values).table_valued(column("value", Text))
 
 
 def _mentions(word: str, postgres: bool) -> Condition:
-    tags = _tags(postgres)
+    tags = _each(Run.tags, postgres)
     named = select(_experiments.c.id).where(_experiments.c.name.icontains(word, autoescape=True))
     text = func.concat_ws if postgres else _joined
     own = text(" ", Run.label, Run.task, Run.algorithm, Run.name, Run.notes)

@@ -126,14 +126,14 @@ def end(
 
 
 def overdue(session: Session) -> ColumnElement[bool]:
-    return (Run.status == "running") & ~Run.hidden & (Run.lease_expires_at < now(session))
+    return (Run.status == "running") & ~Run.deleted & (Run.lease_expires_at < now(session))
 
 
 def take_back(
     session: Session, settings: Settings, which: ColumnElement[bool], reason: str
 ) -> list[Run]:
     """End the attempts at those running runs, whose workers will not do so."""
-    found = select(Run).where(which, Run.status == "running", ~Run.hidden)
+    found = select(Run).where(which, Run.status == "running", ~Run.deleted)
     # A worker that froze inside a transaction still holds its row, until Postgres ends that.
     runs = session.scalars(found.with_for_update(key_share=True, skip_locked=True)).all()
     for run in runs:

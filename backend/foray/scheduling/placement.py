@@ -44,7 +44,7 @@ class Fleet:
         self.known = session.scalars(select(Worker).order_by(Worker.started_at, Worker.id)).all()
         self.alive = [w for w in self.known if w.expires_at > self.moment and not w.stopping]
         running = select(Run).where(Run.status == "running", Run.worker_id.is_not(None))
-        self.runs = {run.worker_id: run for run in session.scalars(running.where(~Run.hidden))}
+        self.runs = {run.worker_id: run for run in session.scalars(running.where(~Run.deleted))}
         self._gpu_serves_default = any(
             worker.has_gpu
             and "default" in worker.queues

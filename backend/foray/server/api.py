@@ -9,6 +9,7 @@ import foray.server.tables  # noqa: F401
 from foray.catalog import routes as catalog
 from foray.comparisons import routes as comparisons
 from foray.experiments import routes as experiments
+from foray.experiments import trash_routes
 from foray.exports import routes as exports
 from foray.http.error_responses import handle_errors
 from foray.http.query_names import names_check
@@ -28,6 +29,7 @@ _ROUTERS = [
     experiments.router,
     runs.router,
     point_routes.router,
+    trash_routes.router,
     tracking.router,
     inspection.router,
     comparisons.router,
@@ -53,7 +55,7 @@ def create_api(resources: Resources) -> FastAPI:
     )
     app.state.resources = resources
     handle_errors(app)
-    checks = [Depends(names_check(_ROUTERS))]
+    checks = [Depends(names_check())]
     for router in _ROUTERS:
         app.include_router(router, prefix="/api/v1", responses=_ERRORS, dependencies=checks)
     app.include_router(health.router)

@@ -1,4 +1,4 @@
-"""The server's background work: offering runs to workers, expiring leases, and purging.
+"""The server's background work: offering runs to workers, expiring leases, and freeing space.
 
 Each duty has a thread, so that a broker or store that hangs delays only its own duty.
 """
@@ -13,9 +13,11 @@ from sqlalchemy import delete, exists, select
 
 import foray.server.tables  # noqa: F401
 from foray.errors import Unavailable
+from foray.experiments import trash
 from foray.experiments.purge import delete_abandoned_imports, purge
 from foray.infra.broker import Broker
 from foray.infra.resources import Resources
+from foray.runs import replays
 from foray.runs.tables import Worker
 from foray.scheduling import dispatch, leases, workers
 
@@ -47,6 +49,7 @@ class Dispatcher:
             ("expire leases", self.expire_leases, min(1, self._settings.lease_seconds / 8)),
             ("tell why runs wait", self.explain_waits, 1),
             ("purge deleted runs", self.purge, 1),
+            ("keep replays within their allowance", self.limit_replays, 2),
             ("tidy up", self.tidy, 60),
         ):
             thread = threading.Thread(target=self._repeat, args=(name, duty, seconds), daemon=True)
@@ -134,7 +137,12 @@ class Dispatcher:
             if self._stop.wait(0.02):
                 return
 
+    def limit_replays(self) -> None:
+        replays.keep_within_allowance(self._resources)
+
     def tidy(self) -> None:
+        with self._db.write() as session:
+            trash.empty_trash(session, older_than=trash.KEPT_FOR)
         delete_abandoned_imports(self._resources)
         with self._db.read() as session:
             gone = workers.long_gone(session)

@@ -1,10 +1,9 @@
 """The list of experiments, an experiment's page, and what can be done there."""
 
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request, Response
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
 
 from foray.experiments import service as experiments
 from foray.experiments.schemas import ExperimentChanges, ExperimentQuery, Resumption
@@ -12,13 +11,13 @@ from foray.experiments.studies import studies
 from foray.http.dependencies import DatabaseDep
 from foray.http.schemas import Id, Phrase
 from foray.infra.db import Database
-from foray.runs.schemas import RunQuery
-from foray.runs.search import search_runs
-from foray.runs.tables import UNFINISHED, Run
+from foray.runs import search
+from foray.runs.schemas import RunFilter, RunQuery
+from foray.runs.tables import UNFINISHED
 from foray.text.wording import plural
 from foray.validation import parse
 from foray_frontend.figures.palette import agent_colours
-from foray_frontend.forms import AboutDep, BudgetDep, Text
+from foray_frontend.forms import AboutDep, BudgetDep, Confirmed, Text
 from foray_frontend.rendering import redirect, render
 
 router = APIRouter()
@@ -26,19 +25,22 @@ router = APIRouter()
 _PAGE_LENGTH = 25
 
 
+class ListQuery(ExperimentQuery):
+    limit: int = Field(_PAGE_LENGTH, ge=1, le=10_000)
+
+
 @router.get("/")
 def list_experiments(
-    request: Request, db: DatabaseDep, q: Phrase = "", cursor: Phrase | None = None
+    request: Request, db: DatabaseDep, query: Annotated[ListQuery, Query()]
 ) -> Response:
     with db.read() as session:
-        query = ExperimentQuery(q=q, cursor=cursor, limit=_PAGE_LENGTH)
         page = experiments.list_experiments(session, query)
         ids = [experiment.id for experiment in page.items]
         context = {
             "page": page,
-            "q": q,
-            "labels": _distinct(session, Run.label, ids),
-            "tasks": _distinct(session, Run.task, ids),
+            "filters": query.model_dump(exclude={"limit", "cursor"}, exclude_defaults=True),
+            "labels": search.values_by_experiment(session, "label", ids),
+            "tasks": search.values_by_experiment(session, "task", ids),
             "colours": agent_colours(session),
             "active": any(experiment.status in UNFINISHED for experiment in page.items),
         }
@@ -57,19 +59,18 @@ def show_experiment(
         experiment = experiments.read_experiment(session, experiment_id)
         ids = [experiment_id]
         query = RunQuery(experiment=ids, sort=sort, cursor=cursor, limit=_PAGE_LENGTH)
-        own = select(Run).where(Run.experiment_id == experiment_id, ~Run.hidden).order_by(Run.id)
-        trained = own.where(Run.source == "trained")
+        queued = RunFilter(experiment=ids, status=["queued"])
         # While some of its runs train, that the others wait needs no explanation.
-        stuck = experiment.status == "queued" and session.scalar(own.where(Run.status == "queued"))
+        stuck = experiment.status == "queued" and search.first_run(session, queued)
         study = studies().get(experiment.study or "")
         context = {
             "experiment": experiment,
-            "page": search_runs(session, query),
+            "page": search.search_runs(session, query),
             "sort": sort,
-            "labels": _distinct(session, Run.label, ids)[experiment_id],
+            "labels": search.values_by_experiment(session, "label", ids)[experiment_id],
             "colours": agent_colours(session),
-            "trained": session.scalar(trained.limit(1)),
-            "failed": session.scalar(own.where(Run.status == "failed").limit(1)),
+            "trained": search.first_run(session, RunFilter(experiment=ids, source=["trained"])),
+            "failed": search.first_run(session, RunFilter(experiment=ids, status=["failed"])),
             "waiting": stuck and stuck.waiting,
             "study": study,
             "view": {**(study.view if study else {}), "experiment": experiment_id},
@@ -87,9 +88,14 @@ def edit(request: Request, db: DatabaseDep, experiment_id: Id, about: AboutDep) 
 
 @router.post("/experiments/{experiment_id}/relabel")
 def relabel(
-    request: Request, db: DatabaseDep, experiment_id: Id, old: Text = "", labels: Text = ""
+    request: Request,
+    db: DatabaseDep,
+    experiment_id: Id,
+    old: Text = "",
+    labels: Text = "",
+    merge: Confirmed = False,
 ) -> Response:
-    changes = parse(ExperimentChanges, {"labels": {old: labels}})
+    changes = parse(ExperimentChanges, {"labels": {old: labels}, "merge": merge})
     with db.write() as session:
         experiments.edit_experiment(session, experiment_id, changes)
     return redirect(request, f"/experiments/{experiment_id}", f"Renamed {old}.")
@@ -110,16 +116,15 @@ def resume(
 
 
 @router.post("/experiments/{experiment_id}/extend")
-def extend(request: Request, db: DatabaseDep, experiment_id: Id, budget: BudgetDep) -> Response:
-    return _resume(request, db, experiment_id, parse(Resumption, budget))
-
-
-@router.post("/experiments/{experiment_id}/delete")
-def delete(request: Request, db: DatabaseDep, experiment_id: Id) -> Response:
-    with db.write() as session:
-        name = experiments.get_experiment(session, experiment_id).name
-        experiments.delete_experiment(session, experiment_id)
-    return redirect(request, "/", f"Deleted {name}.")
+def extend(
+    request: Request,
+    db: DatabaseDep,
+    experiment_id: Id,
+    budget: BudgetDep,
+    refill_replay: Confirmed = False,
+) -> Response:
+    wish = parse(Resumption, budget | {"refill_replay": refill_replay})
+    return _resume(request, db, experiment_id, wish)
 
 
 def _resume(request: Request, db: Database, experiment_id: int, wish: Resumption) -> Response:
@@ -127,17 +132,3 @@ def _resume(request: Request, db: Database, experiment_id: int, wish: Resumption
         count = len(experiments.resume_experiment(session, experiment_id, wish).run_ids)
     notice = f"Queued {plural(count, 'run')} again."
     return redirect(request, f"/experiments/{experiment_id}", notice)
-
-
-def _distinct(session: Session, column: Any, experiment_ids: list[int]) -> dict[int, list[str]]:
-    """Each experiment's values of a column of its runs, in the order that they first appear."""
-    rows = session.execute(
-        select(Run.experiment_id, column)
-        .where(Run.experiment_id.in_(experiment_ids), ~Run.hidden)
-        .group_by(Run.experiment_id, column)
-        .order_by(func.min(Run.id))
-    )
-    values: dict[int, list[str]] = {experiment_id: [] for experiment_id in experiment_ids}
-    for experiment_id, value in rows:
-        values[experiment_id].append(value)
-    return values

@@ -3,13 +3,12 @@
 import secrets
 
 from fastapi import APIRouter, Request, Response
-from sqlalchemy import select
 
 from foray.errors import InvalidInput
 from foray.experiments import launching
 from foray.experiments.schemas import Launch, Launched
+from foray.experiments.service import latest_by_study
 from foray.experiments.studies import studies
-from foray.experiments.tables import Experiment
 from foray.http.dependencies import CallerDep, DatabaseDep
 from foray.http.schemas import Name
 from foray.text.wording import plural
@@ -20,12 +19,8 @@ router = APIRouter(prefix="/studies")
 
 @router.get("")
 def list_studies(request: Request, db: DatabaseDep) -> Response:
-    launched = select(Experiment.study, Experiment.id).where(~Experiment.hidden)
     with db.read() as session:
-        rows = session.execute(
-            launched.where(Experiment.study.is_not(None)).order_by(Experiment.id)
-        )
-        latest = {row.study: row.id for row in rows}
+        latest = latest_by_study(session)
     return render(request, "studies.html", {"studies": studies().values(), "latest": latest})
 
 

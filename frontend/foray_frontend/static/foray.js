@@ -10,7 +10,8 @@ function say(message, { lasting = false } = {}) {
   clearTimeout(toastTimer);
   if (message && !lasting) toastTimer = setTimeout(() => say(""), 8000);
 }
-say(toast.textContent);
+// A notice with an Undo button stays until it is clicked.
+if (!toast.querySelector("button")) say(toast.textContent);
 
 // A morph patches the page in place. It must leave alone whatever the reader has changed.
 const kept = (node) => node instanceof Element && node.matches("[data-keep], dialog[open]");
@@ -50,6 +51,7 @@ document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
 });
 
 // The server writes "field: cause", so the cause can stand beside that field.
+// A question's box stays hidden until the server asks it.
 function refuse(form, message) {
   const [, name, cause] = message.match(/^(\w+)[^: ]*: (.*)/s) ?? [];
   const control = name && form.elements.namedItem(name);
@@ -58,9 +60,22 @@ function refuse(form, message) {
   note.textContent = field ? cause : message;
   note.dataset.refusal = "";
   if (!field) return form.lastElementChild.before(note);
-  field.append(note);
+  if ("question" in field.dataset) {
+    note.className = "note warning";
+    note.textContent = `${cause[0].toUpperCase()}${cause.slice(1)}.`;
+    field.hidden = false;
+    field.prepend(note);
+  } else field.append(note);
   control.focus();
 }
+
+// An answer holds only for the request that raised the question.
+document.addEventListener("input", ({ target }) => {
+  const question = target.form?.querySelector("[data-question]");
+  if (!question || question.contains(target)) return;
+  question.hidden = true;
+  question.querySelector("input").checked = false;
+});
 
 function closeMenus(except) {
   for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu === except;

@@ -4,6 +4,7 @@ from foray.experiments.launching import launch_demo
 from foray.experiments.progress import Batch, seconds_left
 from foray.experiments.relaunch import repeat_experiment, repeat_run
 from foray.runs.tables import Run
+from tests.support.queueing import change
 from tests.support.stores import only_sqlite
 
 LAUNCH = {"agents": ["rlspo", "random"], "environments": ["RiverSwim"], "seeds": [0, 1]}
@@ -88,13 +89,61 @@ def test_launching_again_keeps_the_protocol_and_budget_that_an_added_game_took(a
     assert runs == [("Pong", 0.25, 99), ("Alien", 0.25, 99), ("Enduro", 0.25, 7)] * 2
 
 
-@only_sqlite
 def test_training_an_experiment_for_longer_shrinks_no_budget(api):
     games = [{"name": "Pong", "steps": 5_000}, {"name": "Enduro", "steps": 30_000}]
     api.post("/experiments", json={"agents": ["random"], "environments": games})
     api.post("/experiments/1/cancel")
     assert api.post("/experiments/1/resume", json={"steps": 10_000}).json()["run_ids"] == [1, 2]
     assert [run["budget"]["steps"] for run in api.get("/runs").json()["items"]] == [10_000, 30_000]
+
+
+@pytest.mark.parametrize(("unit", "other"), [("steps", "episodes"), ("episodes", "steps")])
+def test_a_new_budget_never_cuts_a_run_short_in_either_unit(api, db, unit, other):
+    api.post("/experiments", json=LAUNCH | {"agents": ["random"], "seeds": [0], unit: 5_000})
+    api.post("/runs/1/cancel")
+    assert "is larger" in api.post("/runs/1/resume", json={unit: 100}).json()["detail"]
+    for path in ("/runs/1", "/experiments/1"):
+        assert (
+            "might cut it short" in api.post(f"{path}/resume", json={other: 100}).json()["detail"]
+        )
+    assert api.get("/runs/1").json()["budget"] == {unit: 5_000, other: None}
+
+    change(db, Run, 1, status="succeeded", step=5_000, episodes=5_000)
+    assert api.post("/runs/1/resume", json={other: 5_000}).status_code == 409
+    resumed = api.post("/runs/1/resume", json={other: 5_001}).json()
+    assert resumed["budget"] == {unit: None, other: 5_001}
+
+
+def test_experiments_and_runs_are_filtered_by_status_tag_and_name(api, db):
+    def ids(path):
+        return [item["id"] for item in api.get(path).json()["items"]]
+
+    for tags in (["x", "y"], ["x"], []):
+        api.post("/experiments", json=LAUNCH | {"agents": ["random"], "tags": tags})
+    # The first has failed, the second still has a queued run, and the third has lost its failure.
+    for run_id, status in {1: "failed", 2: "succeeded", 3: "failed", 5: "failed"}.items():
+        change(db, Run, run_id, status=status, name=f"n{run_id}")
+    change(db, Run, 6, status="succeeded")
+    api.delete("/runs/5")
+    assert ids("/experiments?status=failed") == [1]
+    assert ids("/experiments?status=queued&status=succeeded") == [3, 2]
+    assert (ids("/experiments?tag=x"), ids("/experiments?tag=x&tag=y")) == ([2, 1], [1])
+    assert (ids("/runs?name=n2"), ids("/runs?name=n")) == ([2], [])
+    page = api.get("http://127.0.0.1/?status=failed&tag=x").text
+    assert [number for number in (1, 2, 3) if f'id="experiment-{number}"' in page] == [1]
+
+
+@pytest.mark.parametrize("labels", [{"rlspo": "random"}, {"rlspo": "both", "random": "both"}])
+def test_a_renaming_that_merges_labels_must_say_so(api, url, labels):
+    def distinct():
+        return {run["label"] for run in api.get("/runs").json()["items"]}
+
+    refusal = api.patch(url, json={"labels": labels, "name": "lost"})
+    assert (refusal.status_code, refusal.json()["errors"][0]["field"]) == (409, "merge")
+    assert distinct() == {"rlspo", "random"}
+    assert api.get(url).json()["name"] != "lost"
+    api.patch(url, json={"labels": labels, "merge": True}).raise_for_status()
+    assert distinct() == {labels["rlspo"]}
 
 
 def test_a_runs_time_left_follows_its_recent_speed_and_not_its_warm_ups():

@@ -1,3 +1,7 @@
+import re
+
+import pytest
+
 from tests.support.stores import only_sqlite
 
 pytestmark = only_sqlite
@@ -17,4 +21,35 @@ def test_a_misspelt_option_changes_nothing(api):
 def test_a_misspelt_filter_does_not_select_every_run(api):
     for path in ("/runs", "/curves", "/comparison"):
         assert "Did you mean 'experiment'?" in api.get(f"{path}?experiment_id=1").json()["detail"]
-        assert api.get(f"{path}?experiment=1&from=0&baseline=ddqn&limit=5").status_code == 200
+
+
+def test_every_read_refuses_a_filter_that_it_does_not_declare(api):
+    api.post("/experiments", json=LAUNCH)
+    paths = api.get("http://127.0.0.1/openapi.json").json()["paths"]
+    reads = {
+        path: {found["name"] for found in methods["get"].get("parameters", [])}
+        for path, methods in paths.items()
+        if "get" in methods and path.startswith("/api/")
+    }
+    assert len(reads) > 20
+    for path, own in reads.items():
+        url = "http://127.0.0.1" + re.sub(r"\{\w+\}", "1", path)
+        for name in {"status", "tag", "name", "label", "from", "baseline", "limit"} - own:
+            detail = api.get(url, params={name: "1"}).json()["detail"]
+            assert f"unknown query parameter {name!r}" in detail, path
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["/", "/runs", "/experiments/1", "/runs/1", "/compare", "/studies", "/trash", "/workers"],
+)
+def test_a_page_refuses_a_filter_that_it_would_not_obey(api, page):
+    api.post("/experiments", json=LAUNCH)
+    answer = api.get(f"http://127.0.0.1{page}?host=a")
+    assert (answer.status_code, "unknown query parameter" in answer.text) == (422, True)
+
+
+def test_a_filter_is_never_obeyed_in_part(api):
+    assert api.get("/experiments?name=a&name=b").json()["errors"][0]["field"] == "name"
+    assert api.get("/runs", params={"q": "word " * 21}).json()["errors"][0]["field"] == "q"
+    assert api.get("/runs?name=a&name=b&limit=1&limit=1").status_code == 200

@@ -58,6 +58,7 @@ def test_a_deleted_run_is_purged_only_once_its_worker_has_let_go(resources, db, 
     for each in (run_id, other):
         resources.store.write(f"runs/{each}/file", b"")
     api.delete(f"/runs/{run_id}")
+    api.delete("/trash")
     Dispatcher(resources).purge()
     assert read_run(db, run_id)
     with db.write() as session:

@@ -4,14 +4,15 @@ import pytest
 
 from foray.catalog.resolve import resolve_run
 from foray.infra.artifacts import ArtifactStore
-from foray.runs.tables import Attempt
+from foray.runs import replays
+from foray.runs.tables import Attempt, Run
 from foray.scheduling import leases
 from foray_worker.jobs import training
 from foray_worker.jobs.messages import Assignment, Position, Report, StoredFile
 from foray_worker.jobs.recorder import record
 from foray_worker.training.checkpoints import load
 from tests.support.deep import SMALL
-from tests.support.queueing import add_worker, claim, queue_run
+from tests.support.queueing import add_worker, change, claim, queue_run, read_run
 
 
 class Worker:
@@ -47,24 +48,24 @@ def attempt(folder, spec, number=1, checkpoint=None, checkpoint_seconds=600, wor
     return worker
 
 
-@pytest.mark.parametrize(
-    ("large_from", "keep_replay", "kept"),
-    [(10**6, False, True), (9, False, False), (9, True, True)],
-)
-def test_a_large_replay_is_dropped_on_success_unless_asked_for_and_refilling_is_noted(
-    tmp_path, monkeypatch, large_from, keep_replay, kept
+@pytest.mark.parametrize("allowance", [20, 0])
+def test_a_finished_run_trains_on_with_its_replay_or_notes_that_it_refilled(
+    resources, db, allowance
 ):
-    def spec(steps):
-        params = {**SMALL, "keep_replay": keep_replay}
-        return resolve_run("ddqn", "CartPole-v1", params=params, steps=steps)
+    def train(steps, *earlier):
+        spec = resolve_run("ddqn", "CartPole-v1", params=SMALL, steps=steps)
+        return attempt(resources.settings.artifact_url, spec, *earlier)
 
-    monkeypatch.setattr(training, "LARGE_REPLAY_BYTES", large_from)
-    [checkpoint] = attempt(tmp_path, spec(60)).checkpoints
-    assert bool(load(ArtifactStore(str(tmp_path)), checkpoint).chunks) == kept
-    reports = attempt(tmp_path, spec(120), 2, checkpoint).reports
-    assert (reports[-1].ending.outcome, reports[-1].ending.reusable) == ("succeeded", False)
-    notes = [note.code for report in reports for note in report.notes]
-    assert notes == ([] if kept else ["replay_refilled"])
+    [checkpoint] = train(60).checkpoints
+    change(db, Run, queue_run(db), status="succeeded", checkpoint=checkpoint)
+    resources.settings.replay_allowance_gb = allowance
+    replays.keep_within_allowance(resources)
+    longer = train(120, 2, read_run(db, 1).checkpoint)
+    ending = longer.reports[-1].ending
+    assert (ending.outcome, ending.reusable) == ("succeeded", False)
+    assert all(read() for read in load(resources.store, longer.checkpoints[-1]).chunks.values())
+    notes = [note.code for report in longer.reports for note in report.notes]
+    assert notes == ([] if allowance else ["replay_refilled"])
 
 
 def test_training_outlasts_a_store_that_is_away_for_a_while(tmp_path, caplog):

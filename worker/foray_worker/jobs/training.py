@@ -9,12 +9,11 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from functools import cache, partial
-from itertools import accumulate
 
 from foray.errors import ForayError
 from foray.infra.artifacts import ArtifactStore, new_artifact_path
 from foray.records import Arrays, Episode, Metric, Note
-from foray_worker.agents.base import Snapshot, TrainingDiverged
+from foray_worker.agents.base import TrainingDiverged
 from foray_worker.jobs.link import Link
 from foray_worker.jobs.messages import Assignment, Ending, Position, Report, StoredFile
 from foray_worker.training import versions
@@ -23,7 +22,6 @@ from foray_worker.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
-LARGE_REPLAY_BYTES = 64_000_000
 _SLICE_SECONDS = 0.25
 _REPORT_SECONDS = 1.0
 _SLICES_TIMED = 60
@@ -162,7 +160,7 @@ class _Attempt:
         try:
             self.reporter.write_files()
             if checkpoint:
-                self._checkpoints.save(self._snapshot(trainer), commit)
+                self._checkpoints.save(trainer.snapshot(), commit)
             elif self.reporter.report.files:
                 self.reporter.send()
         except OSError as error:
@@ -172,14 +170,6 @@ class _Attempt:
                     "FORAY_ARTIFACT_URL, then resume the run from its last checkpoint."
                 ) from error
             raise StoreFailed(f"The artifact store could not be written: {error}.") from error
-
-    def _snapshot(self, trainer: Trainer) -> Snapshot:
-        snapshot = trainer.snapshot()
-        if trainer.done and not self._job.spec.params.get("keep_replay"):
-            sizes = (sum(a.nbytes for a in read().values()) for read in snapshot.chunks.values())
-            if any(total > LARGE_REPLAY_BYTES for total in accumulate(sizes)):
-                snapshot.chunks = {}
-        return snapshot
 
     def _still_working(self) -> None:
         self._link.send(Report())

@@ -24,6 +24,7 @@ from foray.scheduling import leases, workers
 from foray.scheduling.placement import gigabytes
 from foray.settings import Settings
 from foray.version import __version__
+from foray_worker.devices import matching_devices
 from foray_worker.jobs.child import Child
 from foray_worker.jobs.machine import find_gpus, find_memory
 from foray_worker.jobs.player import Player
@@ -105,16 +106,8 @@ def describe_workers(
 
 
 def _devices(wanted: str, gpus: Sequence[str]) -> dict[str, str | None]:
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", wanted):
-        raise InvalidInput(f"expected auto, cpu, cuda or cuda:N, not {wanted!r}", field="--device")
-    if wanted == "cpu" or (wanted == "auto" and not gpus):
-        return {"cpu": None}
-    every = {f"cuda:{index}": model for index, model in enumerate(gpus)}
-    if chosen := [name for name in every if wanted in ("auto", "cuda", name)]:
-        return {name: every[name] for name in chosen}
-    raise InvalidInput(
-        f"{wanted} was asked for, but PyTorch finds {len(gpus)} CUDA GPU(s) here", field="--device"
-    )
+    models = {f"cuda:{index}": model for index, model in enumerate(gpus)}
+    return {name: models.get(name) for name in matching_devices(wanted, len(gpus), "--device")}
 
 
 def run_worker(

@@ -2,8 +2,12 @@
 
 from fastapi import APIRouter
 
-from foray_frontend.pages.run import beliefs, routes
+from foray_frontend.pages.run import beliefs, lifecycle, routes
 
 router = APIRouter()
 router.include_router(routes.router)
+router.include_router(lifecycle.router)
 router.include_router(beliefs.router)
+
+QUERY_NAMES = ["play", "step"]
+"""What single tabs read from the address."""

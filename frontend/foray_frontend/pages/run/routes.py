@@ -6,16 +6,14 @@ from foray.errors import NotFound, unknown
 from foray.experiments.service import get_experiment
 from foray.http.dependencies import DatabaseDep, ResourcesDep
 from foray.http.schemas import Id, Name
-from foray.infra.db import Database
-from foray.records import Budget
 from foray.runs import lifecycle
-from foray.runs.schemas import BudgetRequest, RunChanges
+from foray.runs.schemas import RunChanges
 from foray.runs.service import edit_run, get_run
 from foray.runs.tables import UNFINISHED
 from foray.validation import parse
 from foray_frontend.corrections import CorrectionsDep
 from foray_frontend.figures.palette import agent_colours
-from foray_frontend.forms import AboutDep, BudgetDep
+from foray_frontend.forms import AboutDep
 from foray_frontend.pages.run.subject import Subject
 from foray_frontend.pages.run.tabs import TABS
 from foray_frontend.rendering import redirect, render
@@ -53,35 +51,3 @@ def edit(
     with db.write() as session:
         edit_run(session, run_id, changes)
     return redirect(request, f"/runs/{run_id}", "Saved.")
-
-
-@router.post("/cancel")
-def cancel(request: Request, db: DatabaseDep, run_id: Id) -> Response:
-    with db.write() as session:
-        cancelled = lifecycle.cancel(session, [get_run(session, run_id, lock=True)])
-    notice = "Cancelled. Its results are kept." if cancelled else "It had already ended."
-    return redirect(request, f"/runs/{run_id}", notice)
-
-
-@router.post("/resume")
-def resume(request: Request, db: DatabaseDep, run_id: Id) -> Response:
-    return _resume(request, db, run_id, None)
-
-
-@router.post("/extend")
-def extend(request: Request, db: DatabaseDep, run_id: Id, budget: BudgetDep) -> Response:
-    return _resume(request, db, run_id, parse(BudgetRequest, budget).budget)
-
-
-@router.post("/delete")
-def delete(request: Request, db: DatabaseDep, run_id: Id) -> Response:
-    with db.write() as session:
-        run = get_run(session, run_id, lock=True)
-        lifecycle.delete(session, [run])
-    return redirect(request, f"/experiments/{run.experiment_id}", f"Deleted run {run_id}.")
-
-
-def _resume(request: Request, db: Database, run_id: int, budget: Budget | None) -> Response:
-    with db.write() as session:
-        lifecycle.resume(session, [get_run(session, run_id, lock=True)], budget)
-    return redirect(request, f"/runs/{run_id}", "Queued again.")

@@ -1,0 +1,175 @@
+"""The trash, which keeps deleted runs and experiments whole until it is emptied or they expire."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy.orm import Session
+
+from foray.errors import Conflict, NotFound
+from foray.experiments.schemas import TrashItem
+from foray.experiments.service import get_experiment, locked_runs
+from foray.experiments.tables import Experiment
+from foray.infra.db import now, take_turn
+from foray.runs import lifecycle
+from foray.runs.service import get_run
+from foray.runs.tables import CHANGE_RUNS, Run
+
+KEPT_FOR = timedelta(days=30)
+
+
+def trash_run(session: Session, run_id: int) -> Run:
+    _take_turn(session)
+    run = get_run(session, run_id, lock=True)
+    _put_in(session, [run], now(session))
+    return run
+
+
+def trash_experiment(session: Session, experiment_id: int) -> Experiment:
+    _take_turn(session)
+    runs, moment = locked_runs(session, experiment_id), now(session)
+    _put_in(session, runs, moment)
+    experiment = get_experiment(session, experiment_id)
+    experiment.hidden, experiment.trashed_at = True, moment
+    return experiment
+
+
+def restore_run(session: Session, run_id: int) -> Run:
+    """A run that is not in the trash stays as it is."""
+    _take_turn(session)
+    run = session.get(Run, run_id)
+    if run is None or run.trashed_at is None:
+        return get_run(session, run_id)
+    # The lock keeps a launch, a script or an import from adding a twin meanwhile.
+    experiment = session.get_one(Experiment, run.experiment_id, with_for_update={"key_share": True})
+    if experiment.hidden:
+        raise Conflict(f"its experiment, {experiment.id}, is in the trash. Restore that first")
+    session.refresh(run, with_for_update={"key_share": True})
+    if twin := _twin(session, run):
+        raise Conflict(
+            f"run {twin.id} has taken the place of run {run.id}, and the two would count one seed "
+            f"twice. Delete run {twin.id} first"
+        )
+    run.hidden, run.trashed_at = False, None
+    return run
+
+
+def restore_experiment(session: Session, experiment_id: int) -> Experiment:
+    """With the runs that it had when it was deleted. Those deleted before it stay in the trash."""
+    _take_turn(session)
+    experiment = session.get(Experiment, experiment_id)
+    if experiment is None or experiment.trashed_at is None:
+        return get_experiment(session, experiment_id)
+    with_it = Run.experiment_id == experiment_id, Run.trashed_at == experiment.trashed_at
+    session.execute(CHANGE_RUNS.where(*with_it).values(hidden=False, trashed_at=None))
+    experiment.hidden, experiment.trashed_at = False, None
+    return experiment
+
+
+def list_trash(session: Session) -> list[TrashItem]:
+    """The latest first. An experiment stands for all its runs."""
+    with_it = (Run.experiment_id == Experiment.id) & (Run.trashed_at == Experiment.trashed_at)
+    count = select(func.count(Run.id)).where(with_it).scalar_subquery()
+    experiments = session.execute(
+        select(Experiment.id, Experiment.name, Experiment.trashed_at, count.label("runs")).where(
+            Experiment.trashed_at.is_not(None)
+        )
+    )
+    items = [
+        TrashItem(
+            kind="experiment",
+            id=row.id,
+            title=row.name,
+            experiment_id=row.id,
+            experiment=row.name,
+            run_count=row.runs,
+            deleted_at=row.trashed_at,
+            expires_at=row.trashed_at + KEPT_FOR,
+        )
+        for row in experiments
+    ]
+    runs = session.execute(
+        select(Run.id, Run.label, Run.task, Run.seed, Run.trashed_at, Run.experiment_id)
+        .add_columns(Experiment.name)
+        .join(Experiment)
+        .where(Run.trashed_at.is_not(None), ~Experiment.hidden)
+    )
+    items += [
+        TrashItem(
+            kind="run",
+            id=row.id,
+            title=f"{row.label} on {row.task}" + ("" if row.seed is None else f", seed {row.seed}"),
+            experiment_id=row.experiment_id,
+            experiment=row.name,
+            run_count=1,
+            deleted_at=row.trashed_at,
+            expires_at=row.trashed_at + KEPT_FOR,
+        )
+        for row in runs
+    ]
+    return sorted(items, key=lambda item: (item.deleted_at, item.id), reverse=True)
+
+
+def discard_run(session: Session, run_id: int) -> None:
+    _take_turn(session)
+    if not _discard_runs(session, Run.id == run_id):
+        raise NotFound(f"run {run_id} is not in the trash")
+
+
+def discard_experiment(session: Session, experiment_id: int) -> None:
+    _take_turn(session)
+    if not _discard_experiments(session, Experiment.id == experiment_id):
+        raise NotFound(f"experiment {experiment_id} is not in the trash")
+    _discard_runs(session, Run.experiment_id == experiment_id)
+
+
+def empty_trash(session: Session, older_than: timedelta = timedelta()) -> None:
+    _take_turn(session)
+    before = now(session) - older_than
+    _discard_experiments(session, Experiment.trashed_at <= before)
+    _discard_runs(session, Run.trashed_at <= before)
+
+
+def _take_turn(session: Session) -> None:
+    """So that an experiment is never restored while its runs are being discarded."""
+    take_turn(session, "trash")
+
+
+def _put_in(session: Session, runs: Sequence[Run], moment: datetime) -> None:
+    # A worker stops with a checkpoint, as for any cancel. A logged run's script is not ours to end.
+    lifecycle.cancel(session, [run for run in runs if run.source == "trained"])
+    for run in runs:
+        run.hidden, run.trashed_at = True, moment
+
+
+def _discard_runs(session: Session, which: ColumnElement[bool]) -> Sequence[int]:
+    """Hand them to the purge. The new attempt fences a worker that is still stopping."""
+    chosen = CHANGE_RUNS.where(which, Run.trashed_at.is_not(None))
+    marked = chosen.values(deleted=True, trashed_at=None, attempt=Run.attempt + 1)
+    return session.scalars(marked.returning(Run.id)).all()
+
+
+def _discard_experiments(session: Session, which: ColumnElement[bool]) -> Sequence[int]:
+    chosen = update(Experiment).where(which, Experiment.trashed_at.is_not(None))
+    marked = chosen.values(deleted=True, trashed_at=None)
+    return session.scalars(marked.returning(Experiment.id)).all()
+
+
+def _twin(session: Session, run: Run) -> Run | None:
+    """The run that was launched, logged or imported in place of a deleted one."""
+    same_seed = (Run.task == run.task) & Run.seed.is_not_distinct_from(run.seed)
+    alike = same_seed | (Run.key == run.key) if run.key else same_seed
+    others = select(Run).where(Run.experiment_id == run.experiment_id, ~Run.hidden, alike)
+    return next((other for other in session.scalars(others) if _replaces(other, run)), None)
+
+
+def _replaces(other: Run, run: Run) -> bool:
+    if run.source == other.source == "imported":
+        # Different files may share a key, so the points or the order of events must tell.
+        came_since = run.trashed_at is not None and other.created_at > run.trashed_at
+        return other.key == run.key and (other.fingerprint == run.fingerprint or came_since)
+    if run.key and other.key == run.key:
+        return True
+    facts = "label", "algorithm", "params", "environment_params", "seed"
+    same = all(getattr(other, name) == getattr(run, name) for name in facts)
+    return same and run.pools_by_params and other.pools_by_params
