@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from foray.infra.artifacts import run_folder
 from foray.infra.resources import Resources
+from foray.infra.retries import retry
 from foray.runs.schemas import Outcome
 from foray.runs.tables import Attempt, Run
 from foray.scheduling import leases
@@ -166,19 +167,18 @@ class Supervision:
 
     def _write(self, transaction: Callable[[Session], T]) -> T:
         """Waits out an outage of the database. Training goes on meanwhile."""
-        warned = False
-        while True:
-            try:
-                with self._resources.db.write() as session:
-                    return transaction(session)
-            except DBAPIError as error:
-                if not (isinstance(error, OperationalError) or error.connection_invalidated):
-                    raise
-                if not warned:
-                    cause = str(error.orig).partition("\n")[0]
-                    self._log.warning("Run %d waits for the database: %s", self._run_id, cause)
-                warned = True
-                time.sleep(min(1, self._settings.lease_seconds / 8))
+
+        def commit() -> T:
+            with self._resources.db.write() as session:
+                return transaction(session)
+
+        def report(error: BaseException, failures: int) -> None:
+            if failures == 1:
+                cause = str(error.__cause__).partition("\n")[0]
+                self._log.warning("Run %d waits for the database: %s", self._run_id, cause)
+
+        pause = min(1, self._settings.lease_seconds / 8)
+        return retry(commit, when=_is_outage, pauses=[pause], forever=True, before_pause=report)
 
     def _delete(self, paths: Iterable[str]) -> None:
         try:
@@ -186,6 +186,11 @@ class Supervision:
                 self._resources.store.delete(path)
         except OSError as error:
             self._log.warning("Old files of run %d could not be deleted: %s", self._run_id, error)
+
+
+def _is_outage(error: BaseException) -> bool:
+    dropped = isinstance(error, DBAPIError) and error.connection_invalidated
+    return dropped or isinstance(error, OperationalError)
 
 
 def _ended(outcome: Ended, reason: str) -> Report:

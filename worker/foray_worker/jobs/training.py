@@ -12,6 +12,7 @@ from functools import cache, partial
 
 from foray.errors import ForayError
 from foray.infra.artifacts import ArtifactStore, new_artifact_path
+from foray.infra.retries import retry
 from foray.records import Arrays, Episode, Metric, Note
 from foray_worker.agents.base import TrainingDiverged
 from foray_worker.jobs.link import Link
@@ -109,16 +110,15 @@ class _Attempt:
 
     def _patiently(self, use_store: Callable[[], None]) -> None:
         """Without pauses, a short outage of the store would use up a run's crashes in seconds."""
-        for seconds in _PAUSES:
-            try:
-                return use_store()
-            except StoreFailed as error:
-                if self._link.stop_requested:
-                    raise
-                logger.warning("%s Trying again in %d s.", error, seconds)
-                self._still_working()
-                time.sleep(seconds)
-        return use_store()
+
+        def may_pass(error: BaseException) -> bool:
+            return isinstance(error, StoreFailed) and not self._link.stop_requested
+
+        def report(error: BaseException, failures: int) -> None:
+            logger.warning("%s Trying again in %d s.", error, _PAUSES[failures - 1])
+            self._still_working()
+
+        retry(use_store, when=may_pass, pauses=_PAUSES, before_pause=report)
 
     def _advance(self, trainer: Trainer) -> None:
         reported = checkpointed = time.monotonic()
