@@ -1,5 +1,6 @@
 """Finding, editing, cancelling and resuming experiments."""
 
+import secrets
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
@@ -130,6 +131,8 @@ def _relabel(session: Session, experiment_id: int, new: Mapping[str, str], merge
         )
     own = CHANGE_RUNS.where(Run.experiment_id == experiment_id)
     session.execute(own.where(Run.label.in_(new)).values(label=case(new, value=Run.label)))
+    for label in merged:
+        session.execute(own.where(Run.label == label).values(line=secrets.token_hex(8)))
 
 
 def cancel_experiment(session: Session, experiment_id: int) -> Affected:

@@ -1,6 +1,6 @@
 """The trash, which keeps deleted runs and experiments whole until it is emptied or they expire."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, func, select, update
@@ -170,6 +170,13 @@ def _replaces(other: Run, run: Run) -> bool:
         return other.key == run.key and (other.fingerprint == run.fingerprint or came_since)
     if run.key and other.key == run.key:
         return True
-    facts = "label", "algorithm", "params", "environment_params", "seed"
-    same = all(getattr(other, name) == getattr(run, name) for name in facts)
-    return same and run.pools_by_params and other.pools_by_params
+    same = (other.label, other.algorithm, other.seed) == (run.label, run.algorithm, run.seed)
+    agree = _agree(other.params, run.params) and _agree(
+        other.environment_params, run.environment_params
+    )
+    return same and agree and run.trained_by_foray and other.trained_by_foray
+
+
+def _agree(first: Mapping[str, object], second: Mapping[str, object]) -> bool:
+    """The older of two runs lacks the parameters that a later release added."""
+    return all(first[name] == second[name] for name in first.keys() & second.keys())

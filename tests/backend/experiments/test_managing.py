@@ -4,7 +4,8 @@ from foray.experiments.launching import launch_demo
 from foray.experiments.progress import Batch, seconds_left
 from foray.experiments.relaunch import repeat_experiment, repeat_run
 from foray.runs.tables import Run
-from tests.support.queueing import change
+from tests.support.data import store_run
+from tests.support.queueing import change, read_run
 from tests.support.stores import only_sqlite
 
 LAUNCH = {"agents": ["rlspo", "random"], "environments": ["RiverSwim"], "seeds": [0, 1]}
@@ -144,6 +145,20 @@ def test_a_renaming_that_merges_labels_must_say_so(api, url, labels):
     assert api.get(url).json()["name"] != "lost"
     api.patch(url, json={"labels": labels, "merge": True}).raise_for_status()
     assert distinct() == {labels["rlspo"]}
+
+
+def test_only_a_merge_declares_runs_with_other_settings_to_be_one_line(api, db):
+    def lines():
+        return [read_run(db, run_id).line for run_id in (1, 2, 3, 4)]
+
+    for seed, label in enumerate("aabz"):
+        store_run(db, [5], [1], label=label, seed=seed, params={"learning_rate": seed + 1})
+    api.patch("/experiments/1", json={"labels": {"a": "c"}, "merge": True})
+    assert lines() == [None] * 4
+    api.patch("/experiments/1", json={"labels": {"b": "c"}, "merge": True})
+    line, *others = lines()
+    assert line
+    assert others == [line, line, None]
 
 
 def test_a_runs_time_left_follows_its_recent_speed_and_not_its_warm_ups():
