@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from foray.runs.schemas import RunFilter
 from tests.support.stores import only_sqlite
 
 pytestmark = only_sqlite
@@ -53,3 +54,11 @@ def test_a_filter_is_never_obeyed_in_part(api):
     assert api.get("/experiments?name=a&name=b").json()["errors"][0]["field"] == "name"
     assert api.get("/runs", params={"q": "word " * 21}).json()["errors"][0]["field"] == "q"
     assert api.get("/runs?name=a&name=b&limit=1&limit=1").status_code == 200
+
+
+def test_an_empty_value_as_from_an_unset_variable_selects_nothing(api):
+    api.post("/experiments", json=LAUNCH)
+    of_runs = [f"/runs?{name}=" for name in RunFilter.model_fields.keys() - {"q"}]
+    for url in [*of_runs, "/experiments?name=", "/experiments?tag=", "/experiments?status="]:
+        answer = api.get(url)
+        assert answer.status_code == 422 or answer.json()["items"] == [], url
