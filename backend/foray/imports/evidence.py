@@ -43,7 +43,9 @@ def are_means(
         return True
     if bound < _NEARLY_ALL:
         return f"has a row for at most {bound:.0%} of its episodes"
-    if share is None and gap != longest and _is_grid(rows):
+    # Nobody evaluates as often as this, so episodes of one length are the likelier cause of a grid.
+    frequent = gap < min(1_000, (longest or 1_000) / 10)
+    if share is None and gap != longest and not frequent and _is_grid(rows):
         return f"has its rows on a grid of about {gap:,.0f} steps, as periodic evaluations are"
     return False if named is False or share else "does not say what its values are"
 

@@ -18,6 +18,7 @@ from foray.validation import parse
 _TASK = re.compile(r"([^(]+)\((\w+=[^,=]+(?:, ?\w+=[^,=]+)*)\)")
 _CORRECTION_OF = {
     "label": "label",
+    "line": "label",
     "algorithm": "algorithm",
     "environment": "environment",
     "environment_params": "environment",
@@ -54,6 +55,8 @@ def corrected(info: RunInfo, given: Corrections) -> RunInfo:
     if given.label:
         label = given.label.replace("{label}", info.label)
         new.label = parse(Corrections, {"label": label}).label or info.label
+        # That its runs are one agent's seeds was said of the old label.
+        new.line = info.line if new.label == info.label else None
     new.algorithm = given.algorithm or info.algorithm
     if given.environment and given.environment != task_of(info):
         new.environment, params = split_task(given.environment)
@@ -91,7 +94,7 @@ def changes_to(run: Run, given: Corrections) -> dict[str, Any]:
             info.environment, info.environment_params
         )
     changes = {n: getattr(info, n) for n in _CORRECTION_OF if getattr(info, n) != getattr(run, n)}
-    if "trained" in (run.source, run.origin) and (fixed := changes.keys() - {"label"}):
+    if "trained" in (run.source, run.origin) and (fixed := changes.keys() - {"label", "line"}):
         raise Conflict(
             f"Foray trained run {run.id} and knows how, so only its label can be corrected",
             field=_CORRECTION_OF[max(fixed)],

@@ -186,7 +186,7 @@ def test_an_experiment_made_during_the_import_is_not_doubled(api, db, monkeypatc
 def test_a_long_log_is_written_in_batches_and_stays_whole(api, monkeypatch):
     monkeypatch.setattr(storing, "_BATCH_POINTS", 40)
     table = "step,return\n" + "".join(f"{10 * i},{i}\n" for i in range(100))
-    [run_id] = upload(api, {PATH: table}, points="episodes")["run_ids"]
+    [run_id] = upload(api, {PATH: table})["run_ids"]
     assert points(api, run_id) == [(10 * i, i) for i in range(100)]
 
 

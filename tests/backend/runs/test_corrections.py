@@ -2,6 +2,7 @@
 
 import pytest
 
+from foray.runs.service import get_run
 from tests.support.data import store_run
 from tests.support.stores import only_sqlite
 from tests.support.uploads import upload
@@ -77,3 +78,12 @@ def test_a_trained_run_takes_only_a_label(api, db):
         assert (refusal.status_code, refusal.json()["errors"][0]["field"]) == (409, name)
     assert api.get(f"/runs/{run_id}").json() == before
     assert correct(api, run_id, label="mine", seed=before["seed"])["label"] == "mine"
+
+
+@only_sqlite
+def test_a_new_label_takes_a_run_out_of_the_line_that_it_was_merged_into(api, db):
+    run_id = store_run(db, source="trained", line="merged")
+    for label, line in (("ddqn", "merged"), ("mine", None)):
+        correct(api, run_id, label=label)
+        with db.read() as session:
+            assert get_run(session, run_id).line == line
