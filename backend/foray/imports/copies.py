@@ -44,7 +44,7 @@ class Log:
         mine, theirs = self.elapsed, other.elapsed
         if mine is None or theirs is None or not 2 < len(mine) < len(theirs):
             return False
-        if not mine[-1] > mine[0]:
+        if self.is_flat or not mine[-1] > mine[0]:
             return False
         # Monitors start within moments of each other, so the first episode is an early one.
         for first in np.flatnonzero(other.returns[:1_000] == self.returns[0]):
@@ -82,9 +82,7 @@ def find_copies(runs: Sequence[Candidate]) -> dict[Candidate, Candidate]:
         named = (*start, _parts(entry.run.files[0].path)[-1], entry.run.index)
         same = (o for o in originals[named if flat else start] if _repeats(entry, o, flat=flat))
         merged = originals[entry.line] if entry.run.read.format == "sb3" else []
-        whole = (
-            o for o in merged if o.run.source != entry.run.source and entry.log.is_among(o.log)
-        )
+        whole = (o for o in merged if _is_part(entry, o))
         if original := next(same, None) or next(whole, None):
             copies[entry.run] = original.run
             continue
@@ -122,6 +120,12 @@ def _repeats(entry: _Entry, original: _Entry, *, flat: bool) -> bool:
     short, long = sorted((_parts(e.run.files[0].path) for e in (entry, original)), key=len)
     rest = iter(long)
     return entry.log.starts(original.log) and (not flat or all(part in rest for part in short))
+
+
+def _is_part(entry: _Entry, whole: _Entry) -> bool:
+    """Each monitor of a run has a start time of its own."""
+    alike = agree(entry.facts, whole.facts, but_for=["identity"])
+    return alike and entry.run.source != whole.run.source and entry.log.is_among(whole.log)
 
 
 def _parts(path: PurePosixPath) -> list[str]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import lru_cache
 
 from foray.catalog.registry import find_environment
 from foray.errors import InvalidInput
@@ -18,6 +19,9 @@ from foray.records import Phase, RunInfo, RunRecord
 from foray.runs.correcting import corrected, split_task, with_frames
 from foray.runs.correcting import family_of as family_of
 
+# Each override asks again what a run's path says.
+_hints = lru_cache(maxsize=limits.MAX_RUNS)(read_path)
+
 
 def run_key(*parts: object) -> str:
     return hashlib.blake2b(json.dumps(parts, default=str).encode(), digest_size=16).hexdigest()
@@ -27,7 +31,7 @@ def environment_of(draft: Draft, given: Answers) -> str | None:
     """An override that names the game of the files' id leaves what that id says of the protocol."""
     read, named = (
         name and (known_environment(name) or name)
-        for name in (draft.environment or read_path(draft.path).environment, given.environment)
+        for name in (draft.environment or _hints(draft.path).environment, given.environment)
     )
     first, second = find_environment(read or ""), find_environment(named or "")
     if first and second and first[0] is second[0] and not second[1]:
@@ -36,7 +40,7 @@ def environment_of(draft: Draft, given: Answers) -> str | None:
 
 
 def label_of(draft: Draft, given: Answers) -> str | None:
-    return relabel(draft.label or read_path(draft.path).label or given.algorithm, given)
+    return relabel(draft.label or _hints(draft.path).label or given.algorithm, given)
 
 
 def relabel(read: str | None, given: Answers) -> str | None:
@@ -48,7 +52,7 @@ def relabel(read: str | None, given: Answers) -> str | None:
 def seed_of(draft: Draft, given: Answers) -> int | None:
     if "seed" in given.model_fields_set:
         return given.seed
-    return read_path(draft.path).seed if draft.seed is None else draft.seed
+    return _hints(draft.path).seed if draft.seed is None else draft.seed
 
 
 def questions(draft: Draft, given: Answers) -> dict[str, str]:
@@ -125,7 +129,7 @@ def _description(draft: Draft, given: Answers) -> RunInfo:
     task, label = environment_of(draft, given) or "", label_of(draft, given) or ""
     environment, task_params = split_task(task)
     info = RunInfo(
-        algorithm=algorithm_in(draft.label or read_path(draft.path).label or label) or label,
+        algorithm=algorithm_in(draft.label or _hints(draft.path).label or label) or label,
         label=label,
         environment=environment,
         environment_params=task_params | (draft.protocol if family_of(task) == "atari" else {}),

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeVar
@@ -94,23 +94,34 @@ def _match_copies(session: Session, plans: Sequence[Plan], free: Sequence[Run]) 
         if plan.stored or not found.record.episodes:
             continue
         line = lines[info.label, task_of(info)]
-        if run := next((run for run in line if _is_copy(found, run, stored_log)), None):
-            if not _continues(session, plan, run):
-                # It is only a part of the stored run.
-                plan.action, plan.stored = "unchanged", run
-            if plan.action == "extend":
-                line.remove(run)
+        phase = max(found.record.episodes)
+        log = Log.of(found.record.episodes[phase])
+        for run in (run for run in line if _may_be_one(found, run)):
+            if _match_log(session, plan, run, stored_log(run.id, phase), log):
+                # Each of a run's monitors may come on its own, and stands for no run itself.
+                if not log.is_among(stored_log(run.id, phase)):
+                    line.remove(run)
+                break
 
 
-def _is_copy(found: Found, run: Run, stored_log: Callable[[int, Phase], Log]) -> bool:
-    info, phase = found.record.info, max(found.record.episodes)
-    if not agree({"seed": run.seed}, {"seed": info.seed}):
+def _may_be_one(found: Found, run: Run) -> bool:
+    info, given = found.record.info, found.corrections.params or ()
+    same_seed = agree({"seed": run.seed}, {"seed": info.seed})
+    return same_seed and agree(run.params, info.params, but_for=given)
+
+
+def _match_log(session: Session, plan: Plan, run: Run, old: Log, new: Log) -> bool:
+    """Whether one log holds the other. If so, the plan is filled in."""
+    short, long = sorted((old, new), key=lambda log: len(log.steps))
+    if short.starts(long):
+        return not short.is_flat and _continues(session, plan, run)
+    if not short.is_among(long):
         return False
-    if not agree(run.params, info.params, but_for=found.corrections.params or ()):
-        return False
-    logs = stored_log(run.id, phase), Log.of(found.record.episodes[phase])
-    short, long = sorted(logs, key=lambda log: len(log.steps))
-    return (short.starts(long) and not short.is_flat) or logs[1].is_among(logs[0])
+    plan.action, plan.stored = "unchanged", run
+    if new is long:
+        plan.action, plan.cut = "extend", 0
+        plan.episodes, plan.metrics = plan.found.record.episodes, plan.found.record.metrics
+    return True
 
 
 def _corrections(found: Found, run: Run) -> Corrections:

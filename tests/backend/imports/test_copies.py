@@ -93,6 +93,23 @@ def test_the_folder_completes_a_monitor_that_came_first(api):
     assert (run["seed"], run["params"], run["episodes"]) == (7, {"gamma": 0.9}, 3)
 
 
+@only_sqlite
+def test_the_folder_replaces_one_of_its_monitors_that_came_first(api):
+    [run_id] = upload(api, {"1.monitor.csv": SECOND}, label="dqn")["run_ids"]
+    folder = {"dqn/run/0.monitor.csv": FIRST, "dqn/run/1.monitor.csv": SECOND}
+    assert upload(api, folder)["run_ids"] == [run_id]
+    [run] = api.get("/runs").json()["items"]
+    assert (run["episodes"], run["step"], run["score"]) == (6, 470, pytest.approx(22 / 6))
+
+
+@only_sqlite
+def test_a_stored_run_with_no_seed_stands_for_only_one_of_two_equal_seeds(api):
+    log = "step,return\n10,1\n25,2\n"
+    upload(api, {"dqn/Pong.csv": log})
+    upload(api, {f"dqn/Pong/seed{seed}.csv": log for seed in (0, 1)})
+    assert [run["seed"] for run in api.get("/runs").json()["items"]] == [0, 1]
+
+
 def test_equal_points_under_different_seeds_or_start_times_are_different_runs():
     log = "step,return\n10,1\n25,2\n"
     assert len(read({f"dqn/Pong/seed{seed}.csv": log for seed in (0, 1)}).runs) == 2
