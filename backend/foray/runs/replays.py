@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, select
+from sqlalchemy import ColumnElement, Row, select, update
 
 from foray.infra.resources import Resources
 from foray.runs.tables import CHANGE_RUNS, Run
@@ -95,6 +95,8 @@ def _read_manifest(resources: Resources, checkpoint: str) -> dict[str, Any] | No
 
 def _record(resources: Resources, run_id: int, seen: str, /, **values: object) -> bool:
     """False if the run has been resumed since its checkpoint was `seen`."""
-    unchanged = CHANGE_RUNS.where(Run.id == run_id, _FINISHED, Run.checkpoint == seen)
+    # Nobody sees the size, so measuring it leaves the revision, and dashboards' caches, alone.
+    statement = CHANGE_RUNS if values.get("replay_dropped") else update(Run)
+    unchanged = statement.where(Run.id == run_id, _FINISHED, Run.checkpoint == seen)
     with resources.db.write() as session:
         return session.scalar(unchanged.values(**values).returning(Run.id)) is not None

@@ -51,6 +51,12 @@ def test_the_oldest_replays_are_dropped_first(resources, finish):
     assert kept(resources, oldest, middle, finish(days=1)) == [False, True, True]
 
 
+def test_a_runs_revision_rises_only_when_its_replay_goes(resources, db, finish):
+    run_ids = finish(days=1), finish(days=2, kilobytes=20)
+    assert kept(resources, *run_ids) == [True, False]
+    assert [read_run(db, run_id).revision for run_id in run_ids] == [0, 1]
+
+
 def test_pinned_and_unfinished_runs_lie_outside_the_allowance(resources, finish):
     spared = finish(9, 30, keep_replay=True), finish(9, 30, "cancelled"), finish(9, 30, "failed")
     assert kept(resources, *spared, finish(days=10), finish(days=11)) == [True] * 5
