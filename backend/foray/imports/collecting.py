@@ -170,7 +170,7 @@ class _Collector:
         overriding.give(NAMING, runs, whole_files=True)
         copies = find_copies(runs)
         for copy, original in copies.items():
-            self._skip(copy.files, f"repeats {original.files[0].path}, so it counts once")
+            self._skip(copy.files, f"belongs to a copy of the run in {original.files[0].path}")
         logs = [run for run in runs if run not in copies]
         runs = pair_evaluations(logs)
         overriding.give_to_single_runs(["environment", *NAMING], runs)

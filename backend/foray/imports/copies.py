@@ -11,8 +11,9 @@ import numpy as np
 
 from foray.imports.candidates import Candidate
 from foray.imports.drafts import Draft
-from foray.records import Episodes, Floats, Integers
+from foray.records import Episodes, Floats, Integers, Phase
 
+_CLOCKED_ROWS = 10
 _COPY_MARK = re.compile(r"(?i)^copy of | ?\(\d+\)|[ _-]+copy( \d+)?")
 
 
@@ -33,6 +34,11 @@ class Log:
         """Many different runs never score, and so have the same log."""
         return len(np.unique(self.returns)) < 2
 
+    @property
+    def is_clocked(self) -> bool:
+        """Whether the times of its episodes recognise it, whatever agent its path names."""
+        return self.elapsed is not None and np.count_nonzero(self.elapsed % 1 > 0) >= _CLOCKED_ROWS
+
     def starts(self, other: "Log") -> bool:
         size = len(self.steps)
         return np.array_equal(self.steps, other.steps[:size], equal_nan=True) and np.array_equal(
@@ -42,7 +48,7 @@ class Log:
     def is_among(self, other: "Log") -> bool:
         """Whether its episodes recur there at the same intervals, as one monitor's of many do."""
         mine, theirs = self.elapsed, other.elapsed
-        if mine is None or theirs is None or not 2 < len(mine) < len(theirs):
+        if mine is None or theirs is None or not 2 < len(mine) <= len(theirs):
             return False
         if self.is_flat or not mine[-1] > mine[0]:
             return False
@@ -68,20 +74,22 @@ class _Entry:
     run: Candidate
     log: Log
     facts: dict[str, Any]
-    line: tuple[object, ...]
+    label: str | None
+    series: tuple[str | None, Phase]
+    """Its task, and the phase of `log`."""
 
 
 def find_copies(runs: Sequence[Candidate]) -> dict[Candidate, Candidate]:
-    """Each run that only repeats another of the same label and task, with that other."""
+    """Each run that only repeats another of its task, with that other."""
     entries = sorted(filter(None, map(_entry, runs)), key=_fullest_first)
     originals: dict[tuple[object, ...], list[_Entry]] = defaultdict(list)
     copies = {}
     for entry in entries:
-        start = entry.line, entry.log.steps[:1].tobytes(), entry.log.returns[:1].tobytes()
+        start = entry.series, entry.log.steps[:1].tobytes(), entry.log.returns[:1].tobytes()
         flat = entry.log.is_flat or entry.run.read.format == "foray"
         named = (*start, _parts(entry.run.files[0].path)[-1], entry.run.index)
         same = (o for o in originals[named if flat else start] if _repeats(entry, o, flat=flat))
-        merged = originals[entry.line] if entry.run.read.format == "sb3" else []
+        merged = originals[entry.series] if entry.run.read.format == "sb3" else []
         whole = (o for o in merged if _is_part(entry, o))
         if original := next(same, None) or next(whole, None):
             copies[entry.run] = original.run
@@ -105,7 +113,7 @@ def _entry(run: Candidate) -> _Entry | None:
         log, facts["key"] = Log.of(read.record.episodes[phase]), read.record.info.key
     else:
         return None
-    return _Entry(run, log, facts, (known.label, known.task, phase))
+    return _Entry(run, log, facts, known.label, (known.task, phase))
 
 
 def _fullest_first(entry: _Entry) -> tuple[int, ...]:
@@ -113,9 +121,16 @@ def _fullest_first(entry: _Entry) -> tuple[int, ...]:
     return -len(entry.log.steps), -len(files), entry.facts["seed"] is None, len(str(files[0].path))
 
 
+def _may_be_one(entry: _Entry, other: _Entry) -> bool:
+    if entry.run.source == other.run.source:
+        return False
+    guessed = "label" not in entry.run.answers and entry.log.is_clocked
+    return entry.label == other.label or (guessed and entry.log.is_among(other.log))
+
+
 def _repeats(entry: _Entry, original: _Entry, *, flat: bool) -> bool:
     """Equal points prove nothing of a flat log, so its path must be the original's too."""
-    if entry.run.source == original.run.source or not agree(entry.facts, original.facts):
+    if not (_may_be_one(entry, original) and agree(entry.facts, original.facts)):
         return False
     short, long = sorted((_parts(e.run.files[0].path) for e in (entry, original)), key=len)
     rest = iter(long)
@@ -125,7 +140,7 @@ def _repeats(entry: _Entry, original: _Entry, *, flat: bool) -> bool:
 def _is_part(entry: _Entry, whole: _Entry) -> bool:
     """Each monitor of a run has a start time of its own."""
     alike = agree(entry.facts, whole.facts, but_for=["identity"])
-    return alike and entry.run.source != whole.run.source and entry.log.is_among(whole.log)
+    return alike and _may_be_one(entry, whole) and entry.log.is_among(whole.log)
 
 
 def _parts(path: PurePosixPath) -> list[str]:

@@ -80,12 +80,12 @@ def plan_import(session: Session, stored: Sequence[Run], runs: Sequence[Found]) 
 
 def _match_copies(session: Session, plans: Sequence[Plan], free: Sequence[Run]) -> None:
     """A copy under another path, or without the files that told its seed, has another key."""
-    lines: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    by_task: dict[str, list[Run]] = defaultdict(list)
     for stored in free:
         if stored.source == "imported":
-            lines[stored.label, stored.task].append(stored)
+            by_task[stored.task].append(stored)
 
-    @lru_cache(maxsize=256)
+    @lru_cache(maxsize=1_024)
     def stored_log(run_id: int, phase: Phase) -> Log:
         return Log.of(read.read_episodes(session, run_id, phase))
 
@@ -93,14 +93,20 @@ def _match_copies(session: Session, plans: Sequence[Plan], free: Sequence[Run]) 
         found, info = plan.found, plan.found.record.info
         if plan.stored or not found.record.episodes:
             continue
-        line = lines[info.label, task_of(info)]
-        phase = max(found.record.episodes)
+        runs, phase = by_task[task_of(info)], max(found.record.episodes)
         log = Log.of(found.record.episodes[phase])
-        for run in (run for run in line if _may_be_one(found, run)):
-            if _match_log(session, plan, run, stored_log(run.id, phase), log):
-                # Each of a run's monitors may come on its own, and stands for no run itself.
-                if not log.is_among(stored_log(run.id, phase)):
-                    line.remove(run)
+        # Without its folder, a monitor's label is only that of wherever it lies.
+        stray = len(found.files) == 1 and log.is_clocked and not found.corrections.label
+        stray = stray and found.format == "sb3"
+        for run in runs:
+            if not ((stray or run.label == info.label) and _may_be_one(found, run)):
+                continue
+            old = stored_log(run.id, phase)
+            named = run.label == info.label or log.is_among(old) or old.is_among(log)
+            if named and _match_log(session, plan, run, old, log):
+                # Several of a run's monitors may come on their own.
+                if log.starts(old) or plan.action == "extend":
+                    runs.remove(run)
                 break
 
 

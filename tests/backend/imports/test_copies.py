@@ -35,7 +35,9 @@ def test_a_copy_in_the_same_import_is_listed_and_counts_once(copy, scale):
     content = zipped(original) if copy.endswith(".zip") else dopamine(scale)
     contents = read({copy: content, **original})
     assert [str(run.files[0].path) for run in contents.runs] == ["data/pong.json"] * 5
-    assert [s.reason for s in contents.skipped] == ["repeats data/pong.json, so it counts once"]
+    assert [s.reason for s in contents.skipped] == [
+        "belongs to a copy of the run in data/pong.json"
+    ]
 
 
 @only_sqlite
@@ -108,6 +110,18 @@ def test_a_stored_run_with_no_seed_stands_for_only_one_of_two_equal_seeds(api):
     upload(api, {"dqn/Pong.csv": log})
     upload(api, {f"dqn/Pong/seed{seed}.csv": log for seed in (0, 1)})
     assert [run["seed"] for run in api.get("/runs").json()["items"]] == [0, 1]
+
+
+@only_sqlite
+def test_a_monitor_that_lies_under_another_name_is_known_by_its_clock(api):
+    def log(pace):
+        return monitor("".join(f"{n % 3},40,{n * pace}\n" for n in range(1, 15)))
+
+    folder, stray = {"dqn/run/0.monitor.csv": log(1.03)}, {"sent/0.monitor.csv": log(1.03)}
+    assert [run.record.info.label for run in read(folder | ARGUMENTS | stray).runs] == ["dqn"]
+    first = upload(api, folder | ARGUMENTS)["run_ids"]
+    assert upload(api, stray)["run_ids"] == first
+    assert upload(api, {"ablation/0.monitor.csv": log(1.07)})["run_ids"] != first
 
 
 def test_equal_points_under_different_seeds_or_start_times_are_different_runs():
