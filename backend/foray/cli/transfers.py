@@ -111,6 +111,9 @@ def export(
         typer.Option(help="A zip that any Foray imports, or one unreduced CSV."),
     ] = "archive",
     artifacts: Annotated[bool, typer.Option(help="Put weights and videos in the zip.")] = True,
+    skip_missing: Annotated[
+        bool, typer.Option("--skip-missing", help="Leave out artifacts whose files are gone.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Save a whole experiment as a file."""
@@ -128,6 +131,7 @@ def export(
             out,
             format=format,
             artifacts=artifacts,
+            skip_missing=skip_missing,
             progress=lambda received: bars.update(bar, completed=received),
         )
     if as_json:

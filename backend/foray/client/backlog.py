@@ -1,147 +1,103 @@
-"""Points that wait to be delivered: in memory, or in a run folder when that takes too long."""
+"""A live script's journal, kept in a temporary file so that any of it can be sent again."""
 
-import csv
+import io
 import logging
-import os
-import re
-import secrets
-import shutil
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from threading import RLock
+from typing import IO
 
-from foray.records import Episode, Metric, RunInfo
-from foray.records.folder import FolderRecorder, restore_cell
+from foray.tracking.journal import BATCH, Entry, Journal, encode
 
 logger = logging.getLogger("foray")
 
-Point = Episode | Metric
-BATCH = 5_000
-SAVE_AT = 20_000
-"""How many points may wait in memory."""
 DROP_AT = 500_000
-"""How many may, once the disk has failed too."""
-_FILES = ("episodes.csv", "metrics.csv")
+"""How many points may wait in memory once the disk has failed."""
+_CHUNK_BYTES = 2**20
 
 
-def folder_name(info: RunInfo, suffix: str) -> str:
-    seed = "" if info.seed is None else f"-seed{info.seed}"
-    words = re.sub(r"[^\w-]+", "-", f"{info.algorithm[:24]}-{info.environment[:24]}{seed}")
-    return f"{words.lstrip('-')}-{suffix}"
+class Backlog(Journal):
+    """Safe for one thread that reads and any that add. Without a disk it is a plain queue."""
 
-
-def record(recorder: FolderRecorder, points: Iterable[Point]) -> None:
-    for point in points:
-        if isinstance(point, Episode):
-            recorder.episode(point)
-        else:
-            recorder.metric(point)
-    recorder.flush()
-
-
-def read_point(row: list[str]) -> Point:
-    """A row of a run folder's episodes.csv or metrics.csv."""
-    if len(row) == 3:
-        return Metric(restore_cell(row[0]), int(row[1]), float(row[2]))
-    phase, index, step, return_, length, elapsed = row
-    return Episode(
-        int(index),
-        int(step),
-        float(return_),
-        int(length) if length else None,
-        float(elapsed) if elapsed else None,
-        "eval" if phase == "eval" else "train",
-    )
-
-
-class Backlog:
-    """A queue of points, safe for threads. A batch stays in it until it is confirmed."""
-
-    def __init__(self, info: RunInfo) -> None:
-        self._info = info
-        self._home = Path.cwd() if os.access(".", os.W_OK) else Path(tempfile.gettempdir())
+    def __init__(self, folder: Path) -> None:
+        # Re-entrant, since a signal handler may log while this thread does.
         self._lock = RLock()
-        # Oldest first: the batch, then the folder's unread rows, then the fresh points.
-        self._batch: list[Point] = []
-        self._unread = 0
-        self._fresh: list[Point] = []
-        self._recorder: FolderRecorder | None = None
-        self._offsets: dict[str, int] = {}
+        self._fresh: list[Entry] = []
+        self._written = 0
+        self._is_whole = True
+        """False once entries have been read that the file does not hold."""
         self._disk_failed = False
-        self.dropped = 0
-
-    def __len__(self) -> int:
-        return len(self._batch) + self._unread + len(self._fresh)
-
-    def add(self, point: Point) -> None:
-        with self._lock:
-            if len(self._fresh) >= SAVE_AT:
-                self._save()
-            if len(self._fresh) < DROP_AT:
-                self._fresh.append(point)
-            else:
-                self.dropped += 1
-
-    def batch(self) -> list[Point]:
-        """The oldest points. They are the same until they are confirmed."""
-        with self._lock:
-            if not self._batch:
-                if self._recorder and self._unread:
-                    try:
-                        self._batch = self._read(self._recorder.folder)
-                    except FileNotFoundError:
-                        # Someone removed the folder. Later points must still get through.
-                        self.dropped += self._unread
-                        self._unread, self._recorder, self._disk_failed = 0, None, False
-                else:
-                    self._batch, self._fresh = self._fresh[:BATCH], self._fresh[BATCH:]
-            return self._batch
-
-    def confirm(self) -> None:
-        with self._lock:
-            self._batch = []
-            if self._recorder and not self._unread:
-                shutil.rmtree(self._recorder.folder, ignore_errors=True)
-                with suppress(OSError):
-                    self._recorder.folder.parent.rmdir()
-                self._recorder = None
-
-    def save(self) -> Path | None:
-        """Put all that waits into a run folder, and name it. None if the disk refuses."""
-        with self._lock:
-            self._save()
-            return self._recorder.folder if self._recorder and not self._disk_failed else None
-
-    def _save(self) -> None:
-        if self._disk_failed:
-            return
+        self.added = self.dropped = 0
         try:
-            recorder = self._recorder
-            if recorder is None:
-                folder = self._home / "foray-unsent" / folder_name(self._info, secrets.token_hex(4))
-                recorder = self._recorder = FolderRecorder(folder, self._info)
-                record(recorder, self._batch)
-                self._offsets = {name: (folder / name).stat().st_size for name in _FILES}
-            record(recorder, self._fresh)
+            file: IO[bytes] = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115
         except OSError as error:
-            self._disk_failed = True
-            logger.warning("Foray cannot save unsent points, so they wait in memory: %s", error)
-        else:
-            self._unread += len(self._fresh)
-            self._fresh = []
+            file = io.BytesIO()
+            self._give_up_disk(error)
+        super().__init__(file)
 
-    def _read(self, folder: Path) -> list[Point]:
-        points: list[Point] = []
-        offsets = {}
-        for name, offset in self._offsets.items():
-            with (folder / name).open("rb") as file:
-                file.seek(offset)
-                lines = list(islice(file, min(BATCH, self._unread - len(points))))
-            points += map(read_point, csv.reader(line.decode() for line in lines))
-            offsets[name] = offset + sum(map(len, lines))
-        self._offsets = offsets
-        self._unread -= len(points)
-        return points
+    @property
+    def waiting(self) -> int:
+        return self.added - self.offset
+
+    def add(self, entry: Entry) -> None:
+        with self._lock:
+            if len(self._fresh) >= DROP_AT:
+                self.dropped += 1
+                return
+            self._fresh.append(entry)
+            self.added += 1
+            if len(self._fresh) >= BATCH:
+                self._flush()
+
+    def rewind(self) -> bool:
+        return self._is_whole and super().rewind()
+
+    def copy_to(self, path: Path) -> bool:
+        """Bring a copy of the journal up to date. False if the disk has not taken all of it."""
+        with self._lock:
+            self._flush()
+            end = self._written
+        with path.open("ab") as copy:
+            while copy.tell() < end:
+                with self._lock:
+                    self._file.seek(copy.tell())
+                    chunk = self._file.read(min(_CHUNK_BYTES, end - copy.tell()))
+                copy.write(chunk)
+        return not self._disk_failed
+
+    def close(self) -> None:
+        with self._lock:
+            self._file.close()
+
+    def _read(self, file: IO[bytes]) -> list[Entry]:
+        with self._lock:
+            if self._next_byte < self._written:
+                with open(file.fileno(), "rb", closefd=False) as buffered:
+                    return super()._read(buffered)
+            # The reader has caught up, and need not parse what is still in memory.
+            entries = self._fresh[:BATCH]
+            self._flush()
+            if self._disk_failed and entries:
+                del self._fresh[: len(entries)]
+                self._is_whole = False
+            self._next_byte = self._written
+            return entries
+
+    def _flush(self) -> None:
+        if self._disk_failed or not self._fresh:
+            return
+        entries, self._fresh = self._fresh, []
+        line = encode(entries)
+        try:
+            self._file.seek(self._written)
+            if self._file.write(line) < len(line):
+                raise OSError("the disk is full")
+        except OSError as error:
+            self._fresh[:0] = entries
+            self._give_up_disk(error)
+        else:
+            self._written += len(line)
+
+    def _give_up_disk(self, error: OSError) -> None:
+        self._disk_failed = True
+        logger.warning("Foray cannot save unsent points, so they wait in memory: %s", error)

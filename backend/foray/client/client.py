@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 from urllib.parse import quote
 
-from foray.client.archives import warn_if_too_large
 from foray.client.connection import PATIENT, Connection, plain
 from foray.client.launch_files import read_launch, remove_budgets
 from foray.client.logged_run import LoggedRun
 from foray.client.queries import Option, query_of
 from foray.client.results import Comparison, Curves, Runs, read_points
 from foray.client.uploads import form_of, gather, route_for
+from foray.client.values import plain_params
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery
 from foray.errors import InvalidInput, NotFound, Unavailable, unknown
 from foray.experiments.schemas import (
@@ -48,9 +48,15 @@ _LOGGING_TIMEOUT = 10
 
 
 class Client:
-    """Talks to the server at `url` or FORAY_URL, with `token` or FORAY_TOKEN.
+    """Launches and compares experiments on a Foray server, and logs runs that you train.
 
-    Failures raise the classes of `foray.errors`.
+    Wherever a method takes an experiment, give its id, its name, or an answer that describes it.
+    A run is given by its id. Failures raise the classes of `foray.errors`.
+
+    Args:
+        url: The server's address. By default FORAY_URL, or else http://127.0.0.1:8000.
+        token: By default FORAY_TOKEN, or else that of your own server on this machine.
+        timeout: The seconds to wait for an answer.
     """
 
     def __init__(
@@ -60,6 +66,7 @@ class Client:
 
     @property
     def url(self) -> str:
+        """The server's address."""
         return self._server.url
 
     def close(self) -> None:
@@ -73,6 +80,7 @@ class Client:
         self.close()
 
     def studies(self) -> list[Study]:
+        """List the ready-made studies, which `launch(study=…, size=…)` takes."""
         return [Study.model_validate(item) for item in self._server.items("/studies")]
 
     def launch(
@@ -85,10 +93,18 @@ class Client:
         key: str | None = None,
         **fields: Any,
     ) -> Launched:
-        """Launch a mapping, or a YAML or JSON file. `fields` replace its own.
+        """Queue runs for the server's workers to train.
 
-        With `add_to`, the runs join that experiment, which supplies what is left out. Launching
-        again with the same `key` makes no second experiment.
+        Args:
+            spec: The launch, as a mapping or as the path of a YAML or JSON file.
+            add_to: An experiment for the runs to join. It supplies what the launch leaves out.
+            dry_run: Only check the launch, and say what it would do.
+            key: A second launch with the same key makes no second experiment.
+            **fields: Fields of the launch, such as `agents`, `environments`, `seeds` and `steps`.
+                They replace those of `spec`.
+
+        Returns:
+            What was launched. The other methods take it as the experiment.
         """
         given = dict(spec or {}) if isinstance(spec, Mapping | None) else read_launch(Path(spec))
         body, changes = plain(given), plain({k: v for k, v in fields.items() if v is not None})
@@ -115,7 +131,16 @@ class Client:
         timeout: float | None = None,
         progress: Callable[[ExperimentOut], None] | None = None,
     ) -> ExperimentOut:
-        """Wait, through outages, until no run is queued or running. Else raise TimeoutError."""
+        """Wait until none of an experiment's runs is queued or running, through any outage.
+
+        Args:
+            experiment: The one to wait for.
+            timeout: The seconds after which to raise `TimeoutError`. By default there is no limit.
+            progress: Called with the experiment each time that it is read.
+
+        Returns:
+            The experiment. Runs that failed raise nothing, so check its `status`.
+        """
         start, found, reachable = time.monotonic(), self.experiment(experiment), True
         while True:
             try:
@@ -135,11 +160,17 @@ class Client:
             time.sleep(min(0.2 + waited / 20, 2))
 
     def experiments(self, q: str = "", **filters: Option) -> list[ExperimentOut]:
-        """Those with `q` in their name or notes, newest first. Filters: `name`, `status`, `tag`."""
+        """List experiments, newest first.
+
+        Args:
+            q: Text that the name or notes must hold.
+            **filters: `name`, `status` or `tag`.
+        """
         items = self._server.items("/experiments", **query_of(ExperimentQuery, {"q": q, **filters}))
         return [ExperimentOut.model_validate(item) for item in items]
 
     def experiment(self, experiment: Experiment) -> ExperimentOut:
+        """Read one experiment, with its status and the count of its runs."""
         return ExperimentOut.model_validate(self._server.get(self._path(experiment)))
 
     def runs(
@@ -150,42 +181,81 @@ class Client:
         limit: int | None = None,
         **filters: Option,
     ) -> Runs:
-        """Search with the filters of `GET /runs`. With no `limit`, every match."""
+        """Search for runs.
+
+        Args:
+            experiment: One or a list of them. By default all.
+            sort: The field to sort by. A leading `-` reverses the order, as in `"-score"`.
+            limit: The most runs to give. By default every match.
+            **filters: Those of `GET /runs`, such as `label`, `task`, `seed`, `status` and `param`.
+
+        Returns:
+            A list of runs, which also has `to_frame()`.
+        """
         query = query_of(RunFilter, {**filters, "experiment": self._ids(experiment)})
         items = self._server.items("/runs", limit, sort=sort, **query)
         return Runs(map(RunOut.model_validate, items))
 
     def run(self, run: int) -> RunOut:
+        """Read one run, with its parameters, status, score and warnings."""
         return RunOut.model_validate(self._server.get(f"/runs/{run:d}"))
 
     def episodes(self, run: int, phase: Phase = "train") -> "DataFrame":
-        """Every episode of a phase."""
+        """Read every episode of a run's training, or with `phase="eval"` of its evaluations.
+
+        Returns:
+            A data frame with each episode's `index`, `step`, `return`, `length` and `elapsed`.
+        """
         return self._frame(f"/runs/{run:d}/episodes", phase=phase)
 
     def metrics(self, run: int) -> "DataFrame":
-        """Every value of every metric, as `name`, `step` and `value`."""
+        """Read every value of a run's metrics, as a data frame of `name`, `step` and `value`."""
         return self._frame(f"/runs/{run:d}/metrics")
 
     def compare(
         self, experiment: Experiment | Sequence[Experiment] | None = None, **options: Option
     ) -> Comparison:
-        """Scores, AuPPr and aggregates, with the options of `GET /comparison`."""
+        """Work out each agent's score and AuPPr on each task, and its aggregates across tasks.
+
+        Args:
+            experiment: One or a list of them. By default all.
+            **options: Those of `GET /comparison`, such as `baseline`, `until` and `phase`.
+
+        Returns:
+            The figures with their intervals and warnings. `to_frame()` gives them as a table.
+        """
         query = query_of(ComparisonQuery, {**options, "experiment": self._ids(experiment)})
         return Comparison.model_validate(self._server.get("/comparison", **query))
 
     def curves(
         self, experiment: Experiment | Sequence[Experiment] | None = None, **options: Option
     ) -> Curves:
-        """Mean curves with bands, with the options of `GET /curves`. `from` is spelt `from_`."""
+        """Work out each agent's mean learning curve over its seeds, with a band around it.
+
+        Args:
+            experiment: One or a list of them. By default all.
+            **options: Those of `GET /curves`, such as `x` and `band`. `from` is spelt `from_`.
+
+        Returns:
+            The curves. `to_frame()` gives a row for each point.
+        """
         query = query_of(CurvesQuery, {**options, "experiment": self._ids(experiment)})
         return Curves.model_validate(self._server.get("/curves", **query))
 
     def artifacts(self, run: int) -> list[ArtifactOut]:
+        """List a run's weights, arrays and videos, each with its name, step and size."""
         items = self._server.items(f"/runs/{run:d}/artifacts")
         return [ArtifactOut.model_validate(item) for item in items]
 
     def download(self, run: int, name: str, to: File, *, step: int | None = None) -> Path:
-        """Save the artifact at `step`, or else the latest, as the file `to`."""
+        """Save one of a run's artifacts, and give the file's path.
+
+        Args:
+            run: The run's id.
+            name: The artifact's name, such as `"weights"`.
+            to: The file to write.
+            step: The step at which it was made. By default the latest.
+        """
         query = {} if step is None else {"step": step}
         return self._server.save(f"/runs/{run:d}/artifacts/{quote(name, safe='')}", query, Path(to))
 
@@ -207,9 +277,18 @@ class Client:
         episodes: int | None = None,
         refill_replay: bool = False,
     ) -> list[int]:
-        """Queue ended runs again, or only those of `status`. A larger budget trains for longer.
+        """Queue a run that has ended, or those of an experiment, to go on from its checkpoint.
 
-        If a run's replay was dropped, it raises `Conflict`, unless `refill_replay` is set.
+        Args:
+            run: The run. Give either this or `experiment`.
+            experiment: The experiment, of whose runs those that can go on are queued.
+            status: Resume only the runs that ended this way.
+            steps: A larger budget of steps, to train for longer.
+            episodes: Likewise, in episodes.
+            refill_replay: Go on even if a run's replay was dropped. Else that raises `Conflict`.
+
+        Returns:
+            The ids of the runs that were queued.
         """
         path = self._either(run, experiment)
         body = plain({"steps": steps, "episodes": episodes, "refill_replay": refill_replay})
@@ -243,7 +322,7 @@ class Client:
         self._server.send("DELETE", "/trash")
 
     def edit_run(self, run: int, **changes: Any) -> RunOut:
-        """Change `name`, `label`, `notes` or `tags`.
+        """Change a run's `name`, `label`, `notes` or `tags`, and give the run as it now is.
 
         An imported or logged run also takes `environment`, `seed`, `algorithm`, `points`,
         `frames_per_step` and `params`.
@@ -251,9 +330,10 @@ class Client:
         return RunOut.model_validate(self._server.send("PATCH", f"/runs/{run:d}", plain(changes)))
 
     def edit_experiment(self, experiment: Experiment, **changes: Any) -> ExperimentOut:
-        """Change `name`, `notes` or `tags`, or rename with ``labels={old: new}``.
+        """Change an experiment's `name`, `notes` or `tags`, and give it as it now is.
 
-        A new label that other runs have raises `Conflict`, unless ``merge=True``.
+        `labels={old: new}` renames its agents. A new label that other runs have raises
+        `Conflict`, unless you pass `merge=True`.
         """
         answer = self._server.send("PATCH", self._path(experiment), plain(changes))
         return ExperimentOut.model_validate(answer)
@@ -265,9 +345,16 @@ class Client:
         progress: Callable[[int, int], None] | None = None,
         **overrides: Any,
     ) -> Imported:
-        """Import files, folders and zips, with the overrides of `POST /imports`.
+        """Import results from other tools, or from Foray.
 
-        `progress` is told the bytes sent and their total.
+        Args:
+            *paths: Files, folders and zips.
+            dry_run: Store nothing, and only say what was understood and what is still unclear.
+            progress: Called with the bytes sent so far, and their total.
+            **overrides: Those of `POST /imports`, such as `experiment`, `label` and `environment`.
+
+        Returns:
+            The experiment and its new runs, with any warnings and skipped files.
         """
         try:
             uploads = gather([Path(path) for path in paths], progress)
@@ -290,18 +377,25 @@ class Client:
         *,
         format: Literal["archive", "episodes", "metrics"] = "archive",
         artifacts: bool = True,
+        skip_missing: bool = False,
         progress: Callable[[int], None] | None = None,
     ) -> Path:
-        """Save an archive that any Foray imports, or one CSV. `progress` is told the bytes."""
-        query = {"format": format, "artifacts": artifacts}
-        path = self._server.save(f"{self._path(experiment)}/export", query, Path(to), progress)
-        if format == "archive":
-            warn_if_too_large(path)
-        return path
+        """Save a whole experiment, with nothing reduced, and give the file's path.
+
+        Args:
+            experiment: The one to save.
+            to: The file to write. It appears only once it is whole.
+            format: `"archive"` for a zip that Foray imports, or else the points to save as CSV.
+            artifacts: Whether an archive holds the weights, arrays and videos.
+            skip_missing: Leave out artifacts whose files are gone. Else they raise `Conflict`.
+            progress: Called with the bytes received so far.
+        """
+        query = {"format": format, "artifacts": artifacts, "skip_missing": skip_missing}
+        return self._server.save(f"{self._path(experiment)}/export", query, Path(to), progress)
 
     def start_run(
         self,
-        experiment: str,
+        experiment: int | str,
         algorithm: str,
         environment: str,
         *,
@@ -320,7 +414,32 @@ class Client:
         offline: File | None = None,
         wait_at_exit: float = 20,
     ) -> LoggedRun:
-        """Start logging a run that your own script trains. docs/client.md has the details."""
+        """Start logging a run that your own script trains.
+
+        Args:
+            experiment: An experiment's id or name. One of that name is made if there is none.
+            algorithm: Any name.
+            environment: Any name. One that Foray knows gives the run its reference scores.
+            seed: The run's seed.
+            label: The agent's name in plots and tables. By default `algorithm`.
+            params: The agent's configuration, which may be nested. Secrets in it are blanked.
+            environment_params: What makes it a different task, such as `{"size": 20}`.
+            steps: The budget in steps, for progress bars and comparisons.
+            episodes: The budget in episodes, in place of `steps`.
+            frames_per_step: Usually 4 on Atari.
+            name: A name for this one run.
+            notes: Free text.
+            tags: Words to search by.
+            key: Continues the experiment's run of this key, if there is one. If that run has
+                other settings, this raises `Conflict`.
+            from_step: The step of the checkpoint that the script goes on from. The run's points
+                past it are dropped, and with 0 all of them are.
+            offline: A folder in which to write the run, in place of the server.
+            wait_at_exit: The seconds that finishing waits for a server that is down.
+
+        Returns:
+            The run to log to. Use it in a `with` block.
+        """
         if from_step and key is None:
             raise InvalidInput("needs the key of the run to continue", field="from_step")
         loaded = {name: sys.modules[name] for name in _LIBRARIES if name in sys.modules}
@@ -331,8 +450,8 @@ class Client:
             "environment": environment,
             "seed": seed,
             "label": label,
-            "params": dict(params or {}),
-            "environment_params": dict(environment_params or {}),
+            "params": plain_params({} if params is None else params),
+            "environment_params": plain_params(environment_params or {}),
             "steps": steps,
             "episodes": episodes,
             "frames_per_step": frames_per_step,

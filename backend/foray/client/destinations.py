@@ -4,84 +4,53 @@ import csv
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Protocol
 
-from foray.client.backlog import folder_name, read_point, record
 from foray.client.connection import Connection
+from foray.client.unsent_folders import folder_name
 from foray.records import Episode, Metric, Phase, RunInfo
+from foray.records.divergence import MAX_RETURN
 from foray.records.folder import FolderRecorder
-from foray.tracking.schemas import Opened, Opening, Position
+from foray.tracking.delivery import log_body
+from foray.tracking.identity import identity_of, require_same_run
+from foray.tracking.schemas import Finish, Opened, Opening, Position, Start
 
-
-@dataclass
-class StoredProgress:
-    """What a run held when it was opened."""
-
-    step: int = 0
-    phases: dict[Phase, Position] = field(
-        default_factory=lambda: {"train": Position(), "eval": Position()}
-    )
-
-    @property
-    def elapsed(self) -> float:
-        return max(position.elapsed for position in self.phases.values())
-
-
-class Destination(Protocol):
-    heartbeat_seconds: float
-
-    def open(self, from_step: int | None) -> StoredProgress:
-        """Drop the points past `from_step`. With 0, drop all."""
-
-    def write(self, episodes: Sequence[Episode], metrics: Sequence[Metric]) -> None: ...
-
-    def finish(self) -> None:
-        """End the run as its info now says."""
-
-    def close(self) -> None: ...
+UNFINISHED = "The script ended without finishing the run."
 
 
 class Server:
-    def __init__(self, connection: Connection, opening: Opening, info: RunInfo) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, opening: Opening) -> None:
+        self.connection = connection
         self._opening = opening
-        self._info = info
-        self._attempt = 0
         self.run_id: int | None = None
         self.cancelled = False
         self.heartbeat_seconds = 15.0
 
-    def open(self, from_step: int | None) -> StoredProgress:
+    def open(self, from_step: int | None) -> tuple[Start, int]:
         body = {**self._opening.model_dump(mode="json"), "from_step": from_step}
-        opened = Opened.model_validate(self._connection.send("POST", "/runs", body))
-        self.run_id, self._attempt = opened.id, opened.attempt
+        opened = Opened.model_validate(self.connection.send("POST", "/runs", body))
+        self.run_id = opened.id
         self.heartbeat_seconds = min(opened.lease_seconds / 4, 15)
-        return StoredProgress(opened.step, opened.phases)
+        return opened.start, opened.received
 
-    def write(self, episodes: Sequence[Episode], metrics: Sequence[Metric]) -> None:
-        body = {
-            "episodes": [
-                {"index": e.index, "step": e.step, "return": e.return_}
-                | {"length": e.length, "elapsed": e.elapsed, "phase": e.phase}
-                for e in episodes
-            ],
-            "metrics": [{"name": m.name, "step": m.step, "value": m.value} for m in metrics],
-            "attempt": self._attempt,
-            "heartbeat": True,
-        }
-        answer = self._connection.send("POST", f"/runs/{self.run_id}/log", body)
+    def write(
+        self, episodes: Sequence[Episode], metrics: Sequence[Metric], offset: int | None
+    ) -> int:
+        fence = {"writer": self._opening.writer, "offset": offset, "heartbeat": True}
+        body = log_body(episodes, metrics) | fence
+        answer = self.connection.send("POST", f"/runs/{self.run_id}/log", body)
         self.cancelled = answer["status"] == "cancelled"
+        return int(answer["received"])
 
-    def finish(self) -> None:
-        body = self._info.model_dump(include={"status", "error", "step"})
-        self._connection.send(
-            "POST", f"/runs/{self.run_id}/finish", {**body, "attempt": self._attempt}
-        )
+    def finish(self, ending: Finish) -> None:
+        body = ending.model_dump() | {"writer": self._opening.writer}
+        self.connection.send("POST", f"/runs/{self.run_id}/finish", body)
 
-    def close(self) -> None:
-        self._connection.close()
+
+class _Info(RunInfo):
+    experiment: str | None = None
+    """Where an import puts the run's folder, unless it is told otherwise."""
 
 
 class Folder:
@@ -89,51 +58,82 @@ class Folder:
 
     heartbeat_seconds = 60.0
 
-    def __init__(self, home: Path, opening: Opening, info: RunInfo) -> None:
-        digest = hashlib.blake2b(f"{opening.experiment}\n{info.key}".encode(), digest_size=5)
-        self.path = home.expanduser().resolve() / folder_name(info, digest.hexdigest())
-        self._info = info
+    def __init__(self, home: Path, opening: Opening) -> None:
+        digest = hashlib.blake2b(f"{opening.experiment}\n{opening.key}".encode(), digest_size=5)
+        self.path = home.expanduser().resolve() / folder_name(opening, digest.hexdigest())
+        # A folder that a killed script leaves behind says so.
+        unfinished = {"status": "failed", "error": UNFINISHED, "started_at": datetime.now(UTC)}
+        name = opening.experiment if isinstance(opening.experiment, str) else None
+        self._info = _Info(**dict(opening.describe()) | unfinished, experiment=name)
+        self._received = 0
 
-    def open(self, from_step: int | None) -> StoredProgress:
-        stored = StoredProgress()
+    def open(self, from_step: int | None) -> tuple[Start, int]:
+        info, step = self._info, 0
+        if (description := self.path / "run.json").exists():
+            old = RunInfo.model_validate_json(description.read_bytes())
+            require_same_run(str(self.path), identity_of(old), info)
+            info.params, info.started_at, step = old.params, old.started_at, old.step
+            info.budget = info.budget if info.budget.steps or info.budget.episodes else old.budget
         last_kept = float("inf") if from_step is None else from_step or -1
+        ends: dict[Phase, Position] = {"train": Position(), "eval": Position()}
         for path in (self.path / "episodes.csv", self.path / "metrics.csv"):
             if path.exists():
-                _cut(path, last_kept, stored)
-        FolderRecorder(self.path, self._info)
-        return stored
+                step = max(step, _cut(path, last_kept, ends))
+        info.step, self._received = int(max(min(step, last_kept), 0)), 0
+        FolderRecorder(self.path, info)
+        step = info.step if from_step is None else from_step
+        return Start(step=step, train=ends["train"], eval=ends["eval"]), 0
 
-    def write(self, episodes: Sequence[Episode], metrics: Sequence[Metric]) -> None:
+    def write(
+        self, episodes: Sequence[Episode], metrics: Sequence[Metric], offset: int | None
+    ) -> int:
         # A write that fails is tried again, after the half of it that landed is cut away.
         sizes = {path: path.stat().st_size for path in self.path.glob("*.csv")}
         try:
-            record(FolderRecorder(self.path, self._info), [*episodes, *metrics])
+            recorder = FolderRecorder(self.path, self._info)
+            for episode in episodes:
+                recorder.episode(episode)
+            for metric in metrics:
+                recorder.metric(metric)
+            recorder.flush()
         except OSError:
             for path, size in sizes.items():
                 os.truncate(path, size)
             raise
+        steps = [episode.step for episode in episodes] + [metric.step for metric in metrics]
+        self._info.step = max([self._info.step, *steps])
+        self._received += len(steps)
+        return self._received
 
-    def finish(self) -> None:
-        FolderRecorder(self.path, self._info)
+    def finish(self, ending: Finish) -> None:
+        info = self._info
+        info.status, info.error, info.finished_at = ending.status, ending.error, datetime.now(UTC)
+        info.step = max(info.step, ending.step)
+        FolderRecorder(self.path, info)
 
-    def close(self) -> None:
-        """No file is left open."""
 
+def _cut(path: Path, last_kept: float, ends: dict[Phase, Position]) -> int:
+    """Remove the rows past a step, and one that a kill cut short. Gives the last step kept.
 
-def _cut(path: Path, last_kept: float, stored: StoredProgress) -> None:
-    """Remove the rows past a step, and one that a kill cut short. Tally the others."""
-    draft = path.with_suffix(".part")
+    The episodes that stay are numbered anew, and `ends` follows them.
+    """
+    draft, last_step = path.with_suffix(".part"), 0
     with path.open("rb") as old, draft.open("wb") as new:
         new.write(old.readline())
         for line in old:
             if not line.endswith(b"\n"):
                 break
-            point = read_point(next(csv.reader([line.decode()])))
-            if point.step <= last_kept:
-                new.write(line)
-                stored.step = max(stored.step, point.step)
-                if isinstance(point, Episode):
-                    last = stored.phases[point.phase]
-                    last.next_index, last.step = point.index + 1, point.step
-                    last.elapsed = point.elapsed or 0.0
+            row = next(csv.reader([line.decode()]))
+            is_episode = path.name == "episodes.csv"
+            if (step := int(row[2 if is_episode else 1])) > last_kept:
+                continue
+            last_step = max(last_step, step)
+            if is_episode:
+                end = ends["eval" if row[0] == "eval" else "train"]
+                line = f"{','.join([row[0], str(end.next_index), *row[2:]])}\n".encode()
+                if abs(float(row[3])) <= MAX_RETURN:
+                    end.next_index, end.step = end.next_index + 1, max(end.step, step)
+                    end.elapsed = float(row[5] or 0)
+            new.write(line)
     draft.replace(path)
+    return last_step

@@ -1,9 +1,8 @@
 """A run that the caller's own script trains."""
 
-import atexit
 import logging
 import os
-import shlex
+import secrets
 import sys
 import time
 import traceback
@@ -11,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
+from multiprocessing.util import Finalize
 from pathlib import Path
 from threading import RLock
 from types import TracebackType
@@ -18,14 +18,17 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, SupportsFloat, get_args, 
 
 from pydantic import TypeAdapter, ValidationError
 
-from foray.client.backlog import Backlog
 from foray.client.connection import Connection
-from foray.client.destinations import Folder, Server, StoredProgress
+from foray.client.destinations import UNFINISHED, Folder, Server
 from foray.client.sender import Sender
 from foray.errors import ForayError, InvalidInput, unknown
 from foray.http.schemas import MAX_NAME_LENGTH, MAX_NOTES_LENGTH, MAX_STEP
-from foray.records import Episode, Metric, Phase, RunInfo
-from foray.tracking.schemas import MAX_RETURN, Ending, MetricName, Opening
+from foray.records import Phase
+from foray.records.divergence import MAX_RETURN, RETURN
+from foray.records.secrets import blank_secrets
+from foray.tracking.journal import Entry
+from foray.tracking.schemas import Ending, Finish, MetricName, Opening
+from foray.tracking.unsent import Script
 
 if TYPE_CHECKING:
     from gymnasium import Env
@@ -33,61 +36,75 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("foray")
 
-_UNFINISHED = "The script ended without finishing the run."
 _ONE_PROCESS = (
     "a run logs only from the process that started it. "
-    "Wrap the vector environment, not the environments inside it"
+    "Wrap the vector environment if it is Gymnasium's. With Stable-Baselines3, use DummyVecEnv, "
+    "or write monitor.csv files and import them"
 )
 _NAME: TypeAdapter[str] = TypeAdapter(MetricName)
 
 
-class _Info(RunInfo):
-    experiment: str
-    """Where an import puts the run's folder, unless it is told otherwise."""
-
-
 class LoggedRun:
-    """Made by `Client.start_run`. Logging never raises, and never waits for the server."""
+    """A run that your own script trains, as `Client.start_run` gives it.
+
+    Logging never raises, and never waits for the server. Use the run in a `with` block, which
+    finishes it with the right status however the block is left.
+    """
 
     def __init__(self, opening: Opening, target: Connection | Path, wait_at_exit: float) -> None:
+        opening = opening.model_copy(update={"writer": secrets.token_hex(16)})
         self._wait_at_exit = wait_at_exit
-        # A folder that a killed script leaves behind says so.
-        unfinished = {"status": "failed", "error": _UNFINISHED, "started_at": datetime.now(UTC)}
-        self._info = _Info(**dict(opening.describe()) | unfinished, experiment=opening.experiment)
         self._destination = (
-            Folder(target, opening, self._info)
-            if isinstance(target, Path)
-            else Server(target, opening, self._info)
+            Folder(target, opening) if isinstance(target, Path) else Server(target, opening)
         )
-        stored = self._open(opening.from_step)
-        known = stored.step if stored else 0
-        self._info.step = self._step = known if opening.from_step is None else opening.from_step
-        self._knows_start = stored is not None or opening.from_step is not None
-        self._clock_start = time.perf_counter() - (stored.elapsed if stored else 0.0)
-        self._elapsed = 0.0
-        self._latest: dict[Phase, tuple[int, int]] = {}
-        """The index and step of each phase's last episode since the script started."""
+        self._step = opening.from_step or 0
+        self._counted = opening.from_step is None
+        """Whether `_step` counts from where the run was, which only the destination knows."""
+        self._told_count = False
+        """Whether `step` gave that count for want of a server, so that the script counts alike."""
+        self._gives_steps = False
+        self._stepless_returns = 0
+        self._moves = False
+        """Whether episodes or a wrapper move `_step`."""
+        self._episode_step = 0
+        self._clock_start, self._elapsed = time.perf_counter(), 0.0
         self._warned: set[str] = set()
         self._pid = os.getpid()
         # Re-entrant, since a signal handler may finish the run while this thread is logging.
         self._lock = RLock()
-        self._backlog = Backlog(self._info)
-        self._sender = Sender(self._destination, self._backlog, opening.from_step, stored)
-        atexit.register(self._at_exit)
+        killed = Finish(status="failed", error=UNFINISHED)
+        self._script = Script(
+            opening=opening, started_at=datetime.now(UTC), ending=killed, counted=False
+        )
+        try:
+            self._sender = Sender(self._destination, self._script)
+        except OSError as error:
+            raise ForayError(f"cannot write {self.folder}: {error}", field="offline") from error
+        # Unlike atexit, this also runs when a child of multiprocessing returns.
+        self._on_exit = Finalize(None, self._at_exit, exitpriority=0)
 
     @property
     def id(self) -> int | None:
-        """None when offline, and until the server is first reached."""
+        """The run's id. None when offline, and until the server is first reached."""
         return self._destination.run_id if isinstance(self._destination, Server) else None
 
     @property
     def folder(self) -> Path | None:
-        """The run folder, when offline."""
+        """The run folder when offline, and else None."""
         return self._destination.path if isinstance(self._destination, Folder) else None
 
     @property
     def step(self) -> int:
-        """The training steps taken so far, those before a restart included."""
+        """The training steps taken so far, those before a restart included.
+
+        If the server is down when it is first read, and there is no `from_step`, it counts from
+        the restart. The steps that the script then gives are taken to count from there too.
+        """
+        if not self._counted or self._told_count:
+            return self._step
+        if start := self._sender.start:
+            return start.step + self._step
+        self._told_count = not self._gives_steps
         return self._step
 
     @property
@@ -103,13 +120,20 @@ class LoggedRun:
         length: SupportsFloat | None = None,
         phase: Phase = "train",
     ) -> None:
-        """Log an episode that ended at `step`. With no `step`, training lengths are added up."""
+        """Log one finished episode. One that is not valid is left out, with a warning.
+
+        Args:
+            return_: The sum of its rewards. A run whose returns turn NaN or infinite, and stay
+                so, has diverged.
+            step: The training step at which it ended. Without it, the lengths of training
+                episodes are added up, and an evaluation takes the run's step.
+            length: Its number of steps.
+            phase: `"train"`, or `"eval"` for an evaluation, which may be of any earlier step.
+        """
         if not self._accepts():
             return
         try:
             value = _number(return_)
-            if not abs(value) <= MAX_RETURN:
-                raise ValueError("a return must be finite")
             if phase not in ("train", "eval"):
                 raise ValueError(unknown("phase", str(phase), get_args(Phase)))
             end, taken = (None if given is None else _whole(given) for given in (step, length))
@@ -129,17 +153,31 @@ class LoggedRun:
     def log_metrics(
         self, values: Mapping[str, SupportsFloat], *, step: SupportsFloat | None = None
     ) -> None:
-        """Log values by name, at `step` or else at the run's. NaN and infinities are kept."""
+        """Log numbers by name. A later value for the same name and step replaces the earlier one.
+
+        Args:
+            values: Such as `{"loss": 0.3}`. NaN and infinities are kept. In a run that logs no
+                training episodes, the values named `return` are its returns.
+            step: The training step. By default the run's.
+        """
         if not self._accepts():
             return
         try:
-            at, items = self._step if step is None else _whole(step), list(values.items())
+            at, counted = self._locate(None if step is None else _whole(step))
+            items = list(values.items())
+            if step is None and not self._moves and RETURN in values:
+                # With nothing to move the step, each return would replace the one before.
+                self._stepless_returns += 1
+            if step is None and self._stepless_returns:
+                at += self._stepless_returns
+                if self._stepless_returns > 1:
+                    self._warn("a return with no step counts as one step")
         except Exception as error:
             self._warn(f"metrics were left out: {error}")
             return
         for name, value in items:
             try:
-                self._backlog.add(Metric(_metric_name(name), at, _number(value)))
+                self._sender.add(Entry("metric", at, counted, _number(value), _metric_name(name)))
             except Exception as error:
                 self._warn(f"a value of {name!r:.60} was left out: {error}")
 
@@ -152,37 +190,46 @@ class LoggedRun:
     ) -> "VectorEnv[Any, Any, Any]": ...
 
     def wrap(self, env: Any, *, phase: Phase = "train") -> Any:
-        """Wrap a Gymnasium environment, or a vector of them, so that its episodes are logged."""
+        """Wrap an environment, so that its steps are counted and its episodes logged.
+
+        Args:
+            env: A Gymnasium environment, or a Gymnasium vector of them in any autoreset mode.
+            phase: With `"eval"`, its episodes are evaluations, and its steps do not count.
+
+        Returns:
+            An environment that behaves just as `env` does.
+        """
         from foray.client.wrappers import Tally, log_episodes
 
         if phase not in get_args(Phase):
             raise InvalidInput(unknown("phase", phase, get_args(Phase)), field="phase")
 
         def ended(return_: float, length: int) -> None:
-            if not abs(return_) <= MAX_RETURN:
-                self._warn("an episode was left out: a return must be finite")
-            elif self._accepts():
+            if self._accepts():
                 self._add_episode(return_, None, length, phase)
 
         return log_episodes(env, Tally(self._advance if phase == "train" else None, ended))
 
     def finish(self, status: Ending = "succeeded", error: str | None = None) -> None:
-        """Deliver what is left and end the run. Leaving a `with` block does this."""
+        """Deliver what is left and end the run. Leaving a `with` block does this.
+
+        Args:
+            status: `"succeeded"`, `"failed"` or `"cancelled"`. A run that diverged always fails.
+            error: What went wrong, to show on the run's page.
+        """
         if status not in get_args(Ending):
             raise InvalidInput(unknown("status", status, get_args(Ending)), field="status")
         if os.getpid() != self._pid:
             return
         with self._lock:
-            if self._info.finished_at:
+            script = self._script
+            if script.finished_at:
                 return
-            self._info.status, self._info.error = status, _storable(error) if error else None
-            self._info.step, self._info.finished_at = self._step, datetime.now(UTC)
-        atexit.unregister(self._at_exit)
-        delivered = False
-        try:
-            delivered = self._sender.finish(self._wait_at_exit)
-        finally:
-            self._report(delivered)
+            cause = _storable(error) if error else None
+            script.ending = Finish(status=status, error=cause, step=min(self._step, MAX_STEP))
+            script.counted, script.finished_at = self._counted, datetime.now(UTC)
+        self._on_exit.cancel()
+        self._sender.finish(self._wait_at_exit)
 
     def __enter__(self) -> Self:
         return self
@@ -194,7 +241,7 @@ class LoggedRun:
         trace: TracebackType | None,
     ) -> None:
         if isinstance(error, SystemExit) and error.code in (0, None):
-            early = self._step < (self._info.budget.steps or 0)
+            early = self.step < (self._script.opening.steps or 0)
             self.finish("cancelled" if early else "succeeded")
         elif isinstance(error, KeyboardInterrupt) or (error is None and self.cancelled):
             self.finish("cancelled")
@@ -206,23 +253,10 @@ class LoggedRun:
     def __reduce__(self) -> NoReturn:
         raise TypeError(_ONE_PROCESS)
 
-    def _open(self, from_step: int | None) -> StoredProgress | None:
-        """A mistake in the call raises, before any training is spent. An outage does not."""
-        try:
-            return self._destination.open(from_step)
-        except OSError as error:
-            raise ForayError(f"cannot write {self.folder}: {error}", field="offline") from error
-        except ForayError as error:
-            if error.status < ForayError.status:
-                self._destination.close()
-                raise
-            logger.warning("Foray will keep this run's points and try again: %s", error)
-            return None
-
     def _accepts(self) -> bool:
         if os.getpid() != self._pid:
             self._warn(_ONE_PROCESS)
-        elif self._info.finished_at:
+        elif self._script.finished_at:
             self._warn("the run has finished, so later points are left out")
         else:
             return True
@@ -230,24 +264,30 @@ class LoggedRun:
 
     def _advance(self, steps: int) -> None:
         self._step += steps
-        if not self._knows_start:
-            self._sender.counts_from_zero = True
+        self._moves, self._stepless_returns = True, 0
+
+    def _locate(self, step: int | None) -> tuple[int, bool]:
+        """The `step` and `counted` of an entry."""
+        if step is None:
+            return self._step, self._counted
+        self._gives_steps = True
+        return step, self._told_count
 
     def _add_episode(
         self, return_: float, step: int | None, length: int | None, phase: Phase
     ) -> None:
+        if not abs(return_) <= MAX_RETURN:
+            self._warn("a return is not finite. Unless finite ones follow, the run has diverged")
         with self._lock:
-            index, before = self._latest.get(phase, (-1, 0))
-            step = self._step if step is None else step
-            if step < before:
-                self._warn("steps went back, so those episodes are logged at the latest step")
-                step = before
+            step, counted = self._locate(step)
             if phase == "train":
-                self._step = step
-            self._latest[phase], self._info.step = (index + 1, step), self._step
+                if step < self._episode_step:
+                    self._warn("steps went back, so those episodes are logged at the latest step")
+                self._step = self._episode_step = step = max(step, self._episode_step)
+                self._counted, self._moves, self._stepless_returns = counted, True, 0
             clock = time.perf_counter() - self._clock_start
             self._elapsed = round(max(clock, self._elapsed + 1e-6), 6)
-            self._backlog.add(Episode(index + 1, step, return_, length, self._elapsed, phase))
+            self._sender.add(Entry(phase, step, counted, return_, None, length, self._elapsed))
 
     def _warn(self, message: str) -> None:
         if message not in self._warned and len(self._warned) < 20:
@@ -255,21 +295,11 @@ class LoggedRun:
             logger.warning("Foray: %s", message)
 
     def _at_exit(self) -> None:
-        error = getattr(sys, "last_value", None)
-        self.finish("failed", "".join(traceback.format_exception(error)) if error else _UNFINISHED)
-
-    def _report(self, delivered: bool) -> None:
-        lost = self._backlog.dropped
-        if not delivered:
-            if folder := self._backlog.save():
-                command = ["foray", "import", str(folder)]
-                logger.warning(
-                    "Foray saved what it could not deliver. To add it: %s", shlex.join(command)
-                )
-            else:
-                lost += len(self._backlog)
-        if lost:
-            logger.error("Foray could neither deliver nor save %d points", lost)
+        # A child process is still raising its error. The main one has printed it by now.
+        error = sys.exception() or getattr(sys, "last_value", None)
+        unfinished = error is None or isinstance(error, SystemExit)
+        cause = UNFINISHED if unfinished else "".join(traceback.format_exception(error))
+        self.finish("failed", cause)
 
 
 def _number(value: Any) -> float:
@@ -294,4 +324,5 @@ def _metric_name(name: str) -> str:
 
 def _storable(error: object) -> str:
     """A traceback's end says the most."""
-    return str(error).replace("\0", "").encode(errors="replace").decode()[-MAX_NOTES_LENGTH:]
+    text = str(error).replace("\0", "").encode(errors="replace").decode()
+    return str(blank_secrets(text))[-MAX_NOTES_LENGTH:]

@@ -1,14 +1,19 @@
 """The thread that carries a run's points from its backlog to its destination."""
 
 import logging
+import shlex
 import time
-from dataclasses import replace
-from threading import Event, Thread
+from pathlib import Path
+from threading import Event, RLock, Thread
 
-from foray.client.backlog import Backlog, Point
-from foray.client.destinations import Destination, StoredProgress
-from foray.errors import Conflict, InvalidInput, NotFound, TooLarge
-from foray.records import Episode, Metric, Phase
+from foray.client import unsent_folders
+from foray.client.backlog import Backlog
+from foray.client.destinations import Folder, Server
+from foray.errors import Conflict, ForayError, InvalidInput, NotFound, TooLarge
+from foray.tracking.delivery import Delivery
+from foray.tracking.journal import Entry
+from foray.tracking.schemas import Start
+from foray.tracking.unsent import Script, Unsent
 
 logger = logging.getLogger("foray")
 
@@ -17,34 +22,41 @@ _REFUSALS = (Conflict, InvalidInput, NotFound, TooLarge)
 
 
 class Sender:
-    """It numbers episodes as it sends them, since only the destination knows where to start."""
+    """While it cannot deliver, it keeps a folder that an import or a restart can finish from."""
 
-    def __init__(
-        self,
-        destination: Destination,
-        backlog: Backlog,
-        from_step: int | None,
-        stored: StoredProgress | None,
-    ) -> None:
-        """`stored` is None if the destination could not be opened yet."""
+    def __init__(self, destination: Server | Folder, script: Script) -> None:
+        """A mistake in the call raises, before any training is spent. An outage does not."""
+        home = unsent_folders.working_folder()
         self._destination = destination
-        self._backlog = backlog
-        self._from_step = from_step
-        self._stored = stored
-        self.counts_from_zero = False
-        """Whether the script counts steps by itself, not knowing how many the run has."""
-        self._step_shift, self._clock_shift = 0, 0.0
-        self._begun: set[Phase] = set()
+        self._script = script
+        self._backlog = Backlog(home)
+        self._delivery = Delivery(destination, self._backlog, script.opening.from_step)
+        self._folder = unsent_folders.unsent_folder(home, script.opening)
+        self._folder_lock = RLock()
         self._last_contact = time.monotonic()
-        self._failing = stored is None
-        self._refused = False
+        self._failure: Exception | None = None
         self._ending, self._abandoned = Event(), Event()
         self._delivered = False
+        try:
+            self._open()
+        except (OSError, ForayError) as error:
+            if isinstance(error, OSError) or error.status < ForayError.status:
+                self._close()
+                raise
+            self._fail(error)
         self._thread = Thread(target=self._work, name="foray", daemon=True)
         self._thread.start()
 
-    def finish(self, patience: float) -> bool:
-        """Deliver the rest and end the run. False after `patience` seconds with no progress."""
+    @property
+    def start(self) -> Start | None:
+        """Where the script's points begin. None until the destination has been reached."""
+        return self._delivery.start
+
+    def add(self, entry: Entry) -> None:
+        self._backlog.add(entry)
+
+    def finish(self, patience: float) -> None:
+        """Deliver the rest and end the run, or save it after `patience` seconds of no progress."""
         start = time.monotonic()
         self._ending.set()
         try:
@@ -53,88 +65,101 @@ class Sender:
                     break
                 self._thread.join(0.05)
         finally:
-            self._abandoned.set()
-        return self._delivered
+            with self._folder_lock:
+                self._abandoned.set()
+                self._report()
+            self._close()
 
     def _work(self) -> None:
         while not (self._delivered or self._abandoned.is_set()):
             pause = min(_PAUSE_SECONDS, self._destination.heartbeat_seconds)
             ending = self._ending.wait(pause)
-            if not self._refused:
+            # A run that is not found may yet come back from the trash.
+            if isinstance(self._failure, NotFound) or not isinstance(self._failure, _REFUSALS):
                 self._try(ending)
-            if self._refused and ending:
-                break
-            if self._failing and self._backlog:
-                self._backlog.save()
-            if self._failing and ending:
+            if self._failure and ending:
+                if isinstance(self._failure, _REFUSALS):
+                    break
                 self._abandoned.wait(pause / 4)
-        self._destination.close()
+            with self._folder_lock:
+                if self._failure and not self._abandoned.is_set():
+                    self._save()
 
     def _try(self, ending: bool) -> None:
         try:
             self._deliver(ending)
-        except _REFUSALS as error:
-            logger.warning("Foray takes no more points for this run: %s", error)
-            self._failing = self._refused = True
         except Exception as error:
-            if not self._failing:
-                logger.warning("Foray will keep this run's points and try again: %s", error)
-            self._failing = True
-        else:
-            self._failing = False
+            self._fail(error)
+            return
+        with self._folder_lock:
+            # Once the script has named the folder as the one to import, it must stay.
+            if self._failure and not self._abandoned.is_set():
+                unsent_folders.remove(self._folder)
+            self._failure = None
+
+    def _fail(self, error: Exception) -> None:
+        if self._abandoned.is_set():
+            return
+        if isinstance(error, _REFUSALS) and type(error) is not type(self._failure):
+            logger.warning("Foray takes no more points, so %s keeps them: %s", self._folder, error)
+        elif not self._failure:
+            logger.warning("Foray will keep this run's points and try again: %s", error)
+        self._failure = error
 
     def _deliver(self, ending: bool) -> None:
-        if self._stored is None:
-            if not (self._backlog or ending or self._from_step is not None):
-                # Its first point will say whether the script counts steps or gives them.
-                return
-            self._stored = self._destination.open(self._from_step)
-            self._clock_shift = self._stored.elapsed
-            self._step_shift = self._stored.step if self.counts_from_zero else 0
+        self._open()
         # Only what waits now: chasing a busy script would send many tiny batches.
-        waiting = len(self._backlog)
-        while waiting > 0:
-            batch = self._backlog.batch()
-            self._send(batch, self._stored)
-            if self._abandoned.is_set():
-                # The script has named the backlog's folder as the one to import, so it must stay.
+        goal = self._backlog.added
+        while not self._abandoned.is_set():
+            quiet = time.monotonic() - self._last_contact >= self._destination.heartbeat_seconds
+            if self._backlog.offset < goal:
+                self._delivery.send()
+            elif not (ending or quiet or self._failure):
                 return
-            self._backlog.confirm()
-            waiting -= len(batch) or waiting
-        if ending:
-            self._destination.finish()
-            self._delivered = True
-        elif time.monotonic() - self._last_contact >= self._destination.heartbeat_seconds:
-            self._send([], self._stored)
-
-    def _send(self, batch: list[Point], stored: StoredProgress) -> None:
-        given = [point for point in batch if isinstance(point, Episode)]
-        self._rewind_to_meet(given, stored)
-        # Copies, so that a batch which fails is numbered the same when it is sent again.
-        phases = {phase: position.model_copy() for phase, position in stored.phases.items()}
-        episodes = []
-        for episode in given:
-            last = phases[episode.phase]
-            step = max(episode.step + self._step_shift, last.step)
-            elapsed = round((episode.elapsed or 0.0) + self._clock_shift, 6)
-            episodes.append(replace(episode, index=last.next_index, step=step, elapsed=elapsed))
-            last.next_index, last.step = last.next_index + 1, step
-        metrics = [point for point in batch if isinstance(point, Metric)]
-        if self._step_shift:
-            metrics = [replace(metric, step=metric.step + self._step_shift) for metric in metrics]
-        self._destination.write(episodes, metrics)
-        stored.phases = phases
-        self._begun.update(episode.phase for episode in given)
+            elif self._delivery.check():
+                break
+            self._last_contact = time.monotonic()
         self._last_contact = time.monotonic()
+        if ending and not self._abandoned.is_set():
+            self._delivery.finish(self._script.ending, self._script.counted)
+            self._delivered = True
 
-    def _rewind_to_meet(self, episodes: list[Episode], stored: StoredProgress) -> None:
-        """A restarted script whose first episode lies in the past went back to a checkpoint."""
-        trains = stored.phases["train"].next_index > 0
-        phase: Phase = "train" if trains else "eval"
-        first = next((episode for episode in episodes if episode.phase == phase), None)
-        if first is None or phase in self._begun or not stored.phases[phase].next_index:
-            return
-        step = first.step + self._step_shift
-        # Several evaluations may end on one step, but a training episode takes at least one.
-        if step < stored.phases[phase].step + trains:
-            stored.phases = self._destination.open(max(step - 1, 0)).phases
+    def _open(self) -> None:
+        if self.start is None and isinstance(self._destination, Server):
+            for folder, unsent in unsent_folders.left_before(self._folder, self._script):
+                self._deliver_earlier(self._destination, folder, unsent)
+        self._delivery.open()
+
+    def _deliver_earlier(self, server: Server, folder: Path, unsent: Unsent) -> None:
+        try:
+            if unsent.script.run_id is not None:
+                # A run that was deleted since must not come back.
+                server.connection.get(f"/runs/{unsent.script.run_id}")
+            unsent.replay(Server(server.connection, unsent.script.late_opening))
+        except (*_REFUSALS, OSError, ValueError) as error:
+            logger.warning("Foray leaves %s, from an earlier start, undelivered: %s", folder, error)
+        else:
+            unsent_folders.remove(folder)
+
+    def _save(self) -> bool:
+        if isinstance(self._destination, Server):
+            self._script.run_id, self._script.start = self._destination.run_id, self.start
+        # Copied first: a description must never say that it ended before the journal has.
+        return unsent_folders.save(self._folder, self._script.model_copy(), self._backlog)
+
+    def _report(self) -> None:
+        lost = self._backlog.dropped
+        if self._delivered:
+            unsent_folders.remove(self._folder)
+        elif self._save():
+            command = shlex.join(["foray", "import", str(self._folder)])
+            logger.warning("Foray saved what it could not deliver. To add it: %s", command)
+        else:
+            lost += self._backlog.waiting
+        if lost:
+            logger.error("Foray could neither deliver nor save %d points", lost)
+
+    def _close(self) -> None:
+        self._backlog.close()
+        if isinstance(self._destination, Server):
+            self._destination.connection.close()

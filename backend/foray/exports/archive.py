@@ -1,13 +1,23 @@
 """The format of an exported experiment: experiment.json beside a folder for each run."""
 
-from pydantic import BaseModel
+from typing import Annotated
 
-from foray.http.schemas import Name, Notes, Phrase, Tags
+from pydantic import AfterValidator, BaseModel, Field
+
+from foray.http.schemas import Moment, Name, Notes, Phrase, Step, Tags
+from foray.runs.schemas import Outcome
 from foray.runs.tables import Run
+from foray.scheduling.attempts import storable
 
 ARCHIVE_FORMAT = "foray-experiment"
-ARCHIVE_VERSION = 1
+ARCHIVE_VERSION = 2
+"""Format 1 lacks the history of each run, and who made the experiment and when."""
 MANIFEST_NAME = "experiment.json"
+HISTORY_NAME = "history.json"
+
+_Text = Annotated[
+    str, AfterValidator(lambda text: storable(text.encode(errors="replace").decode()))
+]
 
 
 class Manifest(BaseModel):
@@ -18,8 +28,32 @@ class Manifest(BaseModel):
     notes: Notes = ""
     tags: Tags = []
     study: Name | None = None
+    created_by: Name | None = None
+    created_at: Moment | None = None
     runs: list[str]
     """The folders, by which an import knows that none is missing."""
+
+
+class ArchivedAttempt(BaseModel, from_attributes=True):
+    number: Step
+    host: _Text
+    device: _Text
+    started_at: Moment
+    ended_at: Moment | None
+    from_step: Step
+    to_step: Step
+    outcome: Outcome | None
+    reason: _Text | None
+    log: _Text
+
+
+class RunHistory(BaseModel):
+    """The history.json in an archive's run folder."""
+
+    created_at: Moment
+    attempt: Step
+    elapsed: float = Field(ge=0, allow_inf_nan=False)
+    attempts: list[ArchivedAttempt]
 
 
 def export_key(run: Run) -> str:

@@ -29,6 +29,9 @@ def export_experiment(
         Query(description="A zip that another Foray imports whole, or every point as CSV."),
     ] = "archive",
     artifacts: Annotated[bool, Query(description="Put weights and videos in the zip.")] = True,
+    skip_missing: Annotated[
+        bool, Query(description="Leave out artifacts whose files are gone, and do not refuse.")
+    ] = False,
 ) -> StreamingResponse:
     """Download an experiment. Nothing is reduced."""
     with resources.db.read() as session:
@@ -43,7 +46,11 @@ def export_experiment(
         notes=experiment.notes,
         tags=experiment.tags,
         study=experiment.study,
+        created_by=experiment.created_by,
+        created_at=experiment.created_at,
         runs=[],
     )
-    chunks = stream_archive(resources, experiment_id, manifest, artifacts=artifacts)
+    chunks = stream_archive(
+        resources, experiment_id, manifest, artifacts=artifacts, skip_missing=skip_missing
+    )
     return StreamingResponse(chunks, 200, download_headers(f"{stem}.zip"), "application/zip")

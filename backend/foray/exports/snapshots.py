@@ -7,6 +7,8 @@ from typing import get_args
 
 from sqlalchemy import select
 
+from foray.exports.archive import RunHistory
+from foray.exports.history import read_history
 from foray.infra.db import Database
 from foray.records import Episodes, Phase, Points
 from foray.records.folder import protect_cell
@@ -24,6 +26,7 @@ class Snapshot:
     episodes: dict[Phase, Episodes]
     metrics: dict[str, Points]
     artifacts: Sequence[Artifact]
+    history: RunHistory
 
     def episode_rows(self) -> Iterator[Row]:
         """As a run folder's episodes.csv has them."""
@@ -61,5 +64,6 @@ def snapshots(
                 {phase: read.read_episodes(session, run_id, phase) for phase in phases},
                 {name: read.read_metric(session, run_id, name) for name in names},
                 session.scalars(select(Artifact).where(Artifact.run_id == run_id)).all(),
+                read_history(session, run),
             )
         yield snapshot

@@ -3,10 +3,12 @@
 import json
 import math
 import re
+from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
+    AwareDatetime,
     BaseModel,
     ConfigDict,
     Field,
@@ -91,6 +93,9 @@ Id = Annotated[int, Field(ge=0, le=MAX_STEP)]
 Step = Annotated[int, Field(ge=0, le=MAX_STEP)]
 Count = Annotated[int, Field(ge=1, le=MAX_STEP)]
 Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Moment = Annotated[
+    AwareDatetime, Field(gt=datetime(2, 1, 1, tzinfo=UTC), lt=datetime(9999, 1, 1, tzinfo=UTC))
+]
 Number = Annotated[
     float,
     PlainSerializer(json_number, when_used="json"),

@@ -108,7 +108,7 @@ def _entry(run: Candidate) -> _Entry | None:
         phase = max(read.returns)
         series = read.returns[phase]
         log, facts["identity"] = Log(series.x, series.value, series.elapsed), read.identity
-    elif read.record.episodes:
+    elif read.record.episodes and not read.unsent:
         phase = max(read.record.episodes)
         log, facts["key"] = Log.of(read.record.episodes[phase]), read.record.info.key
     else:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
+from foray.exports.archive import RunHistory
 from foray.imports.schemas import Format, Overrides, Skipped, Unit
 from foray.imports.uploads import File
 from foray.records import Floats, Note, Phase, RunRecord
 from foray.runs.corrections import Corrections
+from foray.tracking.unsent import Unsent
 
 
 @dataclass
@@ -73,6 +75,9 @@ class Found:
     experiment: str | None = None
     warnings: list[Note] = field(default_factory=list)
     """Those of this reading, without any that the run brought along."""
+    history: RunHistory | None = None
+    unsent: Unsent | None = None
+    """What a logging script could not deliver. `record` is then only for the preview."""
 
 
 @dataclass

@@ -51,7 +51,12 @@ def visible_runs(session: Session, experiment_id: int) -> Sequence[Run]:
 
 def plan_import(session: Session, stored: Sequence[Run], runs: Sequence[Found]) -> list[Plan]:
     """A stored run stands for at most one of the import's: two seeds may give the same points."""
-    plans = [Plan(found, _fingerprint(found)) for found in runs]
+    every = [Plan(found, _fingerprint(found)) for found in runs]
+    logged = {run.key: run for run in stored if run.source == "logged"}
+    for plan in every:
+        if plan.found.unsent and (own := logged.get(plan.found.unsent.script.opening.key)):
+            plan.action, plan.stored = "extend", own
+    plans = [plan for plan in every if not plan.found.unsent]
     free: dict[str | None, list[Run]] = defaultdict(list)
     for run in stored:
         free[export_key(run)].append(run)
@@ -75,7 +80,7 @@ def plan_import(session: Session, stored: Sequence[Run], runs: Sequence[Found]) 
             plan.episodes, plan.metrics = plan.found.record.episodes, plan.found.record.metrics
             plan.artifacts = list(plan.found.artifacts)
             plan.namesake = next(iter(free[plan.found.record.info.key]), None)
-    return plans
+    return every
 
 
 def _match_copies(session: Session, plans: Sequence[Plan], free: Sequence[Run]) -> None:

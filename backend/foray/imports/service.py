@@ -24,7 +24,7 @@ from foray.records import Note
 from foray.runs.correcting import corrected, task_of
 from foray.runs.service import run_info
 from foray.runs.tables import UNFINISHED, Run
-from foray.text.wording import plural
+from foray.text.wording import listed, plural
 
 _MOST_NOTES = 100
 # An import holds its points in memory, and two of the same files must not both find them new.
@@ -52,11 +52,12 @@ def import_files(
         _check_extensions(plans)
         ids = [plan.stored.id if plan.stored else None for plan in plans]
         if not dry_run:
-            ids = [*Storing(resources, experiment, stored, plans, caller).run()]
+            made = contents.manifest.created_at if contents.manifest else None
+            ids = [*Storing(resources, experiment, stored, plans, caller, made).run()]
     return Imported(
         experiment_id=experiment.id,
         experiment=experiment.name,
-        run_ids=[run_id for run_id in ids if run_id],
+        run_ids=[run_id for run_id in dict.fromkeys(ids) if run_id],
         runs=[_describe(plan, run_id) for plan, run_id in zip(plans, ids, strict=True)],
         warnings=_warnings(contents, plans, stored),
         questions=[FieldError(field=field, message=message) for field, message in questions],
@@ -86,6 +87,13 @@ def _experiment(
     uploads: Sequence[Upload],
     caller: str | None,
 ) -> Experiment:
+    meant = {found.unsent.script.opening.experiment for found in contents.runs if found.unsent}
+    if overrides.experiment_id is None and not overrides.experiment:
+        if len(meant) > 1:
+            cause = f"these points were logged for {listed(sorted(map(repr, meant)))}"
+            raise InvalidInput(f"{cause}. Import one experiment's at a time", field="experiment")
+        if isinstance(experiment_id := next(iter(meant), None), int):
+            return get_experiment(session, experiment_id)
     if overrides.experiment_id is None:
         name = overrides.experiment or _default_name(contents, uploads)
         return find_experiment(session, name) or _new_experiment(name, contents, caller)
@@ -107,7 +115,7 @@ def _default_name(contents: Contents, uploads: Sequence[Upload]) -> str:
 def _new_experiment(name: str, contents: Contents, caller: str | None) -> Experiment:
     manifest = contents.manifest
     kept = manifest.model_dump(include={"notes", "tags", "study"}) if manifest else {}
-    return Experiment(name=name, created_by=caller, **kept)
+    return Experiment(name=name, created_by=(manifest and manifest.created_by) or caller, **kept)
 
 
 def _check_extensions(plans: Sequence[Plan]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import islice
 
 from sqlalchemy import select, update
@@ -10,6 +11,7 @@ from sqlalchemy.orm import Session
 from foray.errors import Conflict
 from foray.experiments.service import find_experiment, get_experiment
 from foray.experiments.tables import Experiment
+from foray.exports.history import restore_history
 from foray.imports.matching import Plan, visible_runs
 from foray.infra.db import take_turn
 from foray.infra.resources import Resources
@@ -19,7 +21,7 @@ from foray.runs.correcting import correct_run
 from foray.runs.points import add_points, drop_points_after
 from foray.runs.service import get_run, run_columns
 from foray.runs.tables import Artifact, Run
-from foray.tracking import service as tracking
+from foray.tracking import imported as tracking
 
 _BATCH_POINTS = 20_000
 _BATCH_RUNS = 20
@@ -40,8 +42,12 @@ class Storing:
     """The experiment's runs when the plans were made."""
     plans: Sequence[Plan]
     caller: str | None
+    created_at: datetime | None
+    """When an archive's experiment was first made."""
     _ids: dict[int, int] = field(default_factory=dict)
     """New runs' ids, by the position of their plan."""
+    _logged: dict[int, int] = field(default_factory=dict)
+    """Likewise, the ids of the runs that took what their scripts could not deliver."""
     _files: list[Artifact] = field(default_factory=list)
     """The new artifacts of stored runs."""
 
@@ -63,13 +69,13 @@ class Storing:
 
     def _run_id(self, position: int) -> int:
         stored = self.plans[position].stored
-        return stored.id if stored else self._ids[position]
+        return self._logged.get(position) or (stored.id if stored else self._ids[position])
 
     def _write_hidden(self) -> None:
         pieces = (
             (position, piece)
             for position, plan in enumerate(self.plans)
-            if plan.action == "create"
+            if plan.action == "create" and not plan.found.unsent
             for piece in _pieces(plan)
         )
         while batch := _next_batch(pieces):
@@ -77,6 +83,8 @@ class Storing:
                 for position, piece in batch:
                     add_points(session, self._hidden_run(session, position), *piece)
         for position, plan in enumerate(self.plans):
+            if not plan.artifacts:
+                continue
             files = self._upload(plan, self._run_id(position))
             if plan.stored:
                 self._files.extend(files)
@@ -112,14 +120,26 @@ class Storing:
             self._require(find_experiment(session, self.experiment.name) is None)
             experiment = session.get_one(Experiment, self.experiment.id)
             self._require(not experiment.deleted)
-            experiment.hidden = False
+            # Only now: what has long been hidden counts as abandoned.
+            experiment.hidden, experiment.created_at = (
+                False,
+                self.created_at or experiment.created_at,
+            )
         else:
             get_experiment(session, self.experiment.id, lock=True)
             now = visible_runs(session, self.experiment.id)
             self._require(_imports(now) == _imports(self.stored))
-        for plan in self.plans:
-            if plan.stored and (plan.action == "extend" or plan.stored.source == "logged"):
+        for position, plan in enumerate(self.plans):
+            if unsent := plan.found.unsent:
+                run = tracking.deliver(session, self.experiment.id, unsent, self.caller)
+                correct_run(session, run, plan.found.corrections)
+                self._logged[position] = run.id
+            elif plan.stored and (plan.action == "extend" or plan.stored.source == "logged"):
                 _extend(session, get_run(session, plan.stored.id, lock=True), plan)
+            if plan.found.history and plan.action != "unchanged":
+                run = session.get_one(Run, self._run_id(position))
+                if run.source == "imported":
+                    restore_history(session, run, plan.found.history)
         for artifact in self._files:
             session.merge(artifact)
         mine = Run.id.in_(self._ids.values()), ~Run.deleted

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +71,10 @@ class Episodes:
         columns = self.index, self.step, self.returns, self.length, self.elapsed
         return type(self)(*(column[rows] for column in columns))  # type: ignore[arg-type]
 
+    def in_step_order(self) -> Self:
+        """The same indexes, given out again so that steps never fall."""
+        return replace(self[self.step.argsort(kind="stable")], index=self.index)
+
 
 @dataclass(frozen=True, slots=True)
 class Points:
@@ -98,6 +102,16 @@ class Points:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
         return type(self)(self.step[rows], self.value[rows])
+
+
+Columns = TypeVar("Columns", Episodes, Points)
+
+
+def joined(pieces: Sequence[Columns]) -> Columns:
+    """One or more pieces, end to end."""
+    names = [column.name for column in fields(pieces[0])]
+    columns = (np.concatenate([getattr(piece, name) for piece in pieces]) for name in names)
+    return type(pieces[0])(*columns)
 
 
 class Recorder(Protocol):

@@ -47,7 +47,7 @@ def blank_secrets(value: Any, name: str = "") -> Any:
         }
     if isinstance(value, list):
         return [
-            blank_secrets(item, before if _is_flag(before) and not _is_flag(item) else name)
+            blank_secrets(item, str(before) if _is_flag(before) and not _is_flag(item) else name)
             for before, item in zip([None, *value], value, strict=False)
         ]
     if isinstance(value, str):

@@ -5,19 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from sqlalchemy.orm import Session
 
-from foray.records import Episodes, Note, Phase, Points
-from foray.runs.service import warn_once
+from foray.records import Episodes, Phase, Points
 from foray.runs.tables import Run
 from foray.series import read, write
 from foray.series.packing import ELAPSED, STEP
-from foray.series.queries import RETURN
-
-_HIDDEN_METRIC = Note(
-    code="metric_named_return",
-    message=f"A metric is named {RETURN!r}, which in plots and comparisons means the episodes' "
-    "returns. Its values are kept, and are in the metrics CSV. To compare them, log them as "
-    "episodes or under another name.",
-)
 
 
 def add_points(
@@ -36,8 +27,6 @@ def add_points(
             run.episodes, _, run.score = read.summary_at(end, run.already_means)
     write.append_metrics(session, run.id, metrics)
     run.step = max([run.step, *(int(new.step.max()) for new in metrics.values() if len(new))])
-    if RETURN in metrics:
-        warn_once(run, _HIDDEN_METRIC)
     run.mark_changed()
     return elapsed
 

@@ -4,7 +4,8 @@ import foray.access.tables
 import foray.experiments.tables
 import foray.inspection.tables
 import foray.runs.tables
-import foray.series.tables  # noqa: F401
+import foray.series.tables
+import foray.tracking.tables  # noqa: F401
 from foray.infra.db import Base
 
 metadata = Base.metadata

@@ -7,7 +7,9 @@ from typing_extensions import TypedDict
 
 from foray.http.schemas import (
     MAX_NAME_LENGTH,
+    MAX_STEP,
     Count,
+    Moment,
     Name,
     Notes,
     Number,
@@ -22,8 +24,6 @@ from foray.runs.schemas import BudgetRequest, RunOut
 
 MAX_BATCH = 10_000
 """The most episodes, and the most metric values, in one log."""
-MAX_RETURN = 1e100
-"""Small enough that sums and squares of returns stay finite."""
 
 MetricName = Annotated[
     str,
@@ -31,6 +31,7 @@ MetricName = Annotated[
         strip_whitespace=True, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00-\x1f\x7f]+$"
     ),
 ]
+Seconds = Annotated[float, Field(ge=0, le=1e12)]
 Ending = Literal["succeeded", "failed", "cancelled"]
 Heartbeat = Annotated[
     bool,
@@ -43,10 +44,50 @@ Attempt = Annotated[
     Count | None,
     Field(description="The `attempt` that opening gave. Refused once the run is opened again."),
 ]
+WriterName = Annotated[
+    Name | None,
+    Field(
+        description="Random text, such as a UUID, that a script makes up each time it starts. A "
+        "run that was opened with one takes only the requests that give it."
+    ),
+]
+
+
+class Position(BaseModel):
+    """How far the episodes of one phase have got."""
+
+    next_index: Step = 0
+    step: Step = 0
+    elapsed: Seconds = 0.0
+
+
+class Start(BaseModel):
+    """Where a run was when a script took it over."""
+
+    step: Step = 0
+    train: Position = Position()
+    eval: Position = Position()
+
+    @property
+    def phases(self) -> dict[Phase, Position]:
+        return {"train": self.train, "eval": self.eval}
+
+    @property
+    def elapsed(self) -> float:
+        return max(self.train.elapsed, self.eval.elapsed)
+
+
+class Late(Request):
+    """Says that the points to come were saved by a script that could not deliver them."""
+
+    started_at: Moment = Field(description="Refused if a later script has opened the run.")
+    start: Start | None = Field(None, description="The `start` that the script was told, if any.")
 
 
 class Opening(BudgetRequest):
-    experiment: Name = Field(description="An experiment's name. It is made if there is none.")
+    experiment: Annotated[int, Field(strict=True, ge=0, le=MAX_STEP)] | Name = Field(
+        description="An experiment's id, or its name. One of that name is made if there is none."
+    )
     algorithm: Name
     label: Name | None = Field(None, description="Unset, the algorithm's name.")
     environment: Name
@@ -63,6 +104,8 @@ class Opening(BudgetRequest):
     key: Name | None = Field(None, description="Opens the experiment's run of this key again.")
     from_step: Step | None = Field(None, description="Drops that run's points past this step.")
     heartbeat: Heartbeat = False
+    writer: WriterName = None
+    late: Late | None = None
 
     def describe(self) -> RunInfo:
         given = self.model_dump(include=set(RunInfo.model_fields))
@@ -76,9 +119,9 @@ LoggedEpisode = TypedDict(
     {
         "index": Annotated[Step, Field(description="Counts from 0 within its phase.")],
         "step": Annotated[Step, Field(description="The training step at which it ended.")],
-        "return": Annotated[float, Field(allow_inf_nan=False)],
+        "return": Number,
         "length": NotRequired[Step | None],
-        "elapsed": NotRequired[Annotated[float, Field(ge=0, le=1e12)] | None],
+        "elapsed": NotRequired[Seconds | None],
         "phase": NotRequired[Phase],
     },
 )
@@ -96,6 +139,12 @@ class Log(Request):
     episodes: list[LoggedEpisode] = Field([], max_length=MAX_BATCH, fail_fast=True)
     metrics: list[LoggedMetric] = Field([], max_length=MAX_BATCH, fail_fast=True)
     attempt: Attempt = None
+    writer: WriterName = None
+    offset: Step | None = Field(
+        None,
+        description="How many points this writer has sent before these. If fewer have arrived, "
+        "as after a backup was restored, nothing is stored, and `received` says how many have.",
+    )
     heartbeat: Heartbeat = False
 
 
@@ -104,18 +153,13 @@ class Finish(Request):
     error: Notes | None = None
     step: Step = Field(0, description="The last step taken, if it is past the last point.")
     attempt: Attempt = None
-
-
-class Position(BaseModel):
-    """How far the episodes of one phase have got."""
-
-    next_index: int = 0
-    step: int = 0
-    elapsed: float = 0.0
+    writer: WriterName = None
 
 
 class Opened(RunOut):
     phases: dict[Phase, Position]
+    start: Start = Field(description="Where this writer's points begin.")
+    received: int = Field(description="How many points this writer has sent with an `offset`.")
     lease_seconds: float = Field(description="How long it may be silent until it shows as failed.")
 
 
@@ -123,4 +167,5 @@ class Logged(BaseModel):
     status: Status = Field(description="`cancelled` asks the script to stop.")
     step: int
     episodes: int
+    received: int
     lease_seconds: float

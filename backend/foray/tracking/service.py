@@ -1,23 +1,23 @@
 """Runs that are trained elsewhere: opening, logging and finishing them."""
 
 from collections import defaultdict
-from dataclasses import replace
-from datetime import timedelta
-from typing import get_args
+from datetime import datetime, timedelta
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from foray.errors import Conflict
 from foray.experiments.service import open_experiment
 from foray.infra.db import now
-from foray.records import Episodes, Phase, Points, RunRecord
-from foray.runs.points import add_points, drop_points_after
+from foray.records import Episodes, Phase, Points, Status
+from foray.runs.diverged import fail_if_diverged
+from foray.runs.points import drop_points_after
 from foray.runs.schemas import RunOut
-from foray.runs.service import get_run, run_columns
+from foray.runs.service import get_run, run_columns, run_info
 from foray.runs.tables import Run
-from foray.series.tables import episodes as episode_rows
+from foray.tracking import returns
+from foray.tracking.identity import identity_of, require_same_run
 from foray.tracking.schemas import (
     Finish,
     Log,
@@ -27,71 +27,101 @@ from foray.tracking.schemas import (
     Opened,
     Opening,
     Position,
+    Start,
 )
+from foray.tracking.tables import Writer
 
 QUIET_LEASE_SECONDS = 86_400.0
 """The lease of a writer that promises no heartbeats."""
 
+_WRITERS = select(Writer).where(Writer.run_id == bindparam("run")).order_by(Writer.attempt.desc())
+_LATEST_WRITER = _WRITERS.limit(1)
+
 
 def open_run(session: Session, request: Opening, lease: float, caller: str | None) -> Opened:
-    """Make a run, or hand the run of that key to a new writer and fence the earlier one."""
+    """Make a run, or hand the run of that key to a new writer and fence the earlier one.
+
+    A writer that opens its run again changes nothing, unless its `from_step` is an earlier one.
+    """
     experiment = open_experiment(session, request.experiment, caller)
-    new = Run(**run_columns(request.describe()), experiment_id=experiment.id, attempt=0)
+    started_at = request.late.started_at if request.late else now(session)
     run = _find(session, experiment.id, request.key) if request.key else None
     if run is None:
-        run = new
-        run.created_by, run.started_at = caller, now(session)
+        run = Run(**run_columns(request.describe()), experiment_id=experiment.id, attempt=0)
+        run.created_by, run.started_at = caller, started_at
         session.add(run)
         session.flush()
-    else:
-        _take_over(run, new)
-        if request.from_step is not None:
-            # Step 0 means from the very start, so what was logged at step 0 goes too.
-            drop_points_after(session, run, request.from_step or -1)
-    run.attempt += 1
-    _set_running(run)
-    phases = {phase: _position(session, run, phase) for phase in get_args(Phase)}
-    run.elapsed = max(position.elapsed for position in phases.values())
-    seconds = _extend_lease(session, run, lease, request.heartbeat)
-    return Opened(**dict(RunOut.model_validate(run)), phases=phases, lease_seconds=seconds)
+    elif run.source != "logged":
+        raise Conflict(f"run {run.id} has this key, and it was {run.source}", field="key")
+    writers = session.scalars(_WRITERS, {"run": run.id}).all()
+    writer = next((old for old in writers if old.name and old.name == request.writer), None)
+    if writer is None:
+        writer = _take_over(session, run, writers[0] if writers else None, request, started_at)
+    elif request.from_step is not None and request.from_step < writer.start["step"]:
+        _hold(session, run.id, None, request.writer)
+        _start_from(session, run, writer, request.from_step)
+    return Opened(
+        **dict(RunOut.model_validate(run)),
+        phases=positions(session, run, writer),
+        start=Start.model_validate(writer.start),
+        received=writer.received,
+        lease_seconds=_extend_lease(session, run, lease, request.heartbeat),
+    )
 
 
 def log(session: Session, run_id: int, request: Log, lease: float) -> Logged:
     """Points are kept even once the run has ended, so a late batch is not lost."""
-    run = _held_run(session, run_id, request.attempt)
+    run, writer = _hold(session, run_id, request.attempt, request.writer)
     if _lapsed(run):
         _set_running(run)
     # First, so that the run's row is written once.
     seconds = _extend_lease(session, run, lease, request.heartbeat)
-    _add(session, run, _episodes(request.episodes), _metrics(request.metrics))
-    return Logged(status=run.status, step=run.step, episodes=run.episodes, lease_seconds=seconds)
+    count, offset = len(request.episodes) + len(request.metrics), request.offset
+    # A heartbeat leaves the revision alone, so that dashboards' caches stay good.
+    if count and (offset is None or offset <= writer.received < offset + count):
+        if offset is not None:
+            writer.received = offset + count
+        returns.store(session, run, writer, _episodes(request.episodes), _metrics(request.metrics))
+        if run.status == "succeeded":
+            fail_if_diverged(run)
+    return Logged(
+        status=run.status,
+        step=run.step,
+        episodes=run.episodes,
+        received=writer.received,
+        lease_seconds=seconds,
+    )
 
 
 def finish(session: Session, run_id: int, request: Finish) -> Run:
-    """A run that has ended stays as it ended, unless only its silence failed it."""
-    run = _held_run(session, run_id, request.attempt)
-    if run.status == "running" or _lapsed(run):
-        run.status, run.error, run.step = request.status, request.error, max(run.step, request.step)
-        run.finished_at, run.lease_expires_at = now(session), None
+    run, _ = _hold(session, run_id, request.attempt, request.writer)
+    end(run, request.status, request.error, request.step, now(session))
     return run
 
 
-def complete(session: Session, run: Run, record: RunRecord) -> None:
-    """Add to a locked run what its client saved for want of a server. Safe to repeat."""
-    episodes = {}
-    for phase, saved in record.episodes.items():
-        last = _position(session, run, phase)
-        # The folder has its own numbering. Clock readings, which the client keeps a microsecond
-        # apart, tell the episodes of one step from each other.
-        tied = (saved.step == last.step) & (saved.elapsed > last.elapsed + 5e-7)
-        later = saved[(saved.step > last.step) | tied] if last.next_index else saved
-        episodes[phase] = replace(later, index=last.next_index + np.arange(len(later)))
-    superseded = run.step > record.info.step and not any(episodes.values())
-    _add(session, run, episodes, record.metrics)
-    info = record.info
-    if info.finished_at and not superseded and (run.status == "running" or _lapsed(run)):
-        run.status, run.error, run.step = info.status, info.error, max(run.step, info.step)
-        run.finished_at, run.lease_expires_at = info.finished_at, None
+def end(run: Run, status: Status, error: str | None, step: int, moment: datetime) -> None:
+    """A run that has ended stays as it ended, unless only its silence failed it."""
+    if run.status == "running" or _lapsed(run):
+        run.status, run.error, run.step = status, error, max(run.step, step)
+        run.finished_at, run.lease_expires_at = moment, None
+    fail_if_diverged(run)
+    run.mark_changed()
+
+
+def latest_writer(session: Session, run: Run) -> Writer:
+    """A run from before writers were recorded gets one that has no name."""
+    if writer := session.scalar(_LATEST_WRITER, {"run": run.id}):
+        return writer
+    writer = Writer(run_id=run.id, attempt=run.attempt, started_at=run.created_at, start={})
+    session.add(writer)
+    session.flush()
+    return writer
+
+
+def positions(session: Session, run: Run, writer: Writer) -> dict[Phase, Position]:
+    """Where the next episodes go. The first for training replaces those that mirror a metric."""
+    train = Position() if writer.returns_from_metric else returns.position(session, run, "train")
+    return {"train": train, "eval": returns.position(session, run, "eval")}
 
 
 def _find(session: Session, experiment_id: int, key: str) -> Run | None:
@@ -99,22 +129,51 @@ def _find(session: Session, experiment_id: int, key: str) -> Run | None:
     return session.scalar(found.order_by(Run.id.desc()).limit(1).with_for_update(key_share=True))
 
 
-def _take_over(run: Run, new: Run) -> None:
+def _take_over(
+    session: Session, run: Run, before: Writer | None, request: Opening, started_at: datetime
+) -> Writer:
     """What people may have edited, such as the label, stays."""
-    if run.source != "logged":
-        raise Conflict(f"run {run.id} has this key, and it was {run.source}", field="key")
-    if (run.algorithm, run.task, run.seed) != (new.algorithm, new.task, new.seed):
-        raise Conflict(
-            f"run {run.id} has this key, and it is {run.algorithm} on {run.task} with seed "
-            f"{run.seed}. Give each run of an experiment its own key",
-            field="key",
-        )
-    run.host, run.device, run.versions = new.host, new.device, new.versions
-    if new.budget_steps or new.budget_episodes:
-        run.budget_steps, run.budget_episodes = new.budget_steps, new.budget_episodes
+    identity = (before and before.identity) or identity_of(run_info(run))
+    require_same_run(f"run {run.id}", identity, request.describe())
+    if request.late and before and before.started_at > started_at:
+        raise Conflict(f"run {run.id} was opened again by a later script", field="key")
+    run.host, run.device, run.versions = request.host, request.device, request.versions
+    if request.budget:
+        run.budget_steps, run.budget_episodes = request.steps, request.episodes
+    run.attempt += 1
+    _set_running(run)
+    writer = Writer(run_id=run.id, attempt=run.attempt, name=request.writer, started_at=started_at)
+    writer.identity = identity
+    writer.returns_from_metric = bool(before and before.returns_from_metric)
+    _start_from(session, run, writer, request.from_step)
+    if request.late and request.late.start:
+        # The run has lost this writer, as in a restore. Its points still belong where they were,
+        # so that whatever was lost before them shows as a hole.
+        writer.start = request.late.start.model_dump()
+        _drop_after(session, run, writer, request.late.start.step)
+    session.add(writer)
+    return writer
 
 
-def _held_run(session: Session, run_id: int, attempt: int | None) -> Run:
+def _start_from(session: Session, run: Run, writer: Writer, from_step: int | None) -> None:
+    if from_step is not None:
+        _drop_after(session, run, writer, from_step)
+    step = run.step if from_step is None else from_step
+    ends = positions(session, run, writer)
+    start = Start(step=step, train=ends["train"], eval=ends["eval"])
+    writer.start, writer.received, run.elapsed = start.model_dump(), 0, start.elapsed
+
+
+def _drop_after(session: Session, run: Run, writer: Writer, step: int) -> None:
+    # Step 0 means from the very start, so what was logged at step 0 goes too.
+    drop_points_after(session, run, step or -1)
+    returns.review(session, run, writer)
+
+
+def _hold(
+    session: Session, run_id: int, attempt: int | None, name: str | None
+) -> tuple[Run, Writer]:
+    """The locked run, if the request comes from its latest writer."""
     run = get_run(session, run_id, lock=True)
     if run.source != "logged":
         raise Conflict(f"run {run_id} was {run.source}. Only a run from POST /runs takes logs")
@@ -123,7 +182,11 @@ def _held_run(session: Session, run_id: int, attempt: int | None) -> Run:
             f"run {run_id} was opened again, and now belongs to attempt {run.attempt}",
             field="attempt",
         )
-    return run
+    writer = latest_writer(session, run)
+    if name != writer.name:
+        cause = "it was opened again, or a backup was restored" if name else "give its `writer`"
+        raise Conflict(f"run {run_id} belongs to another script: {cause}", field="writer")
+    return run, writer
 
 
 def _lapsed(run: Run) -> bool:
@@ -133,6 +196,7 @@ def _lapsed(run: Run) -> bool:
 
 def _set_running(run: Run) -> None:
     run.status, run.error, run.finished_at = "running", None, None
+    run.mark_changed()
 
 
 def _extend_lease(session: Session, run: Run, lease: float, heartbeat: bool) -> float:
@@ -140,17 +204,6 @@ def _extend_lease(session: Session, run: Run, lease: float, heartbeat: bool) -> 
     if run.status == "running":
         run.lease_expires_at = now(session) + timedelta(seconds=seconds)
     return seconds
-
-
-def _position(session: Session, run: Run, phase: Phase) -> Position:
-    row = episode_rows.c
-    stored = select(row["index"], row.step, row.elapsed).where(
-        row.run_id == run.id, row.phase == phase
-    )
-    last = session.execute(stored.order_by(row["index"].desc()).limit(1)).first()
-    if last is None:
-        return Position()
-    return Position(next_index=last[0] + 1, step=last.step, elapsed=last.elapsed or 0.0)
 
 
 def _episodes(given: list[LoggedEpisode]) -> dict[Phase, Episodes]:
@@ -180,12 +233,3 @@ def _metrics(given: list[LoggedMetric]) -> dict[str, Points]:
         )
         for name, rows in by_name.items()
     }
-
-
-def _add(
-    session: Session, run: Run, episodes: dict[Phase, Episodes], metrics: dict[str, Points]
-) -> None:
-    episodes = {phase: batch for phase, batch in episodes.items() if len(batch)}
-    # A heartbeat leaves the revision alone, so that dashboards' caches stay good.
-    if episodes or metrics:
-        run.elapsed = max(run.elapsed, add_points(session, run, episodes, metrics))

@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -135,22 +134,6 @@ def test_failed_export_leaves_the_earlier_file(client, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
     with pytest.raises(ForayError, match="cannot write"):
         client.export(client.launch(TINY | NEVER_CLAIMED), tmp_path / "absent" / "out.zip")
-
-
-def test_an_archive_too_large_to_import_is_warned_of_and_imports_in_parts(
-    client, tmp_path, monkeypatch, caplog
-):
-    for seed in range(2):
-        with client.start_run("large", "mine", "Maze", seed=seed) as run:
-            run.log_episode(seed, step=10)
-    client.export("large", tmp_path / "out.zip")
-    assert not caplog.text
-    monkeypatch.setattr("foray.imports.limits.MAX_POINTS", 1)
-    shutil.unpack_archive(client.export("large", tmp_path / "out.zip"), tmp_path)
-    assert "it holds 2 episodes and metric values, and an import takes 1" in caplog.text
-    for folder in (tmp_path / "runs").iterdir():
-        client.import_files(folder, experiment="in parts")
-    assert client.compare("in parts").rows[0].score == client.compare("large").rows[0].score
 
 
 def test_uploads_are_named_by_their_parents_and_leave_models_out(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ def test_clients_page():
     require(shutil.which("curl"), "curl")
     subprocess.run(["bash", "-ec", *blocks("client.md", "bash")], check=True)
     runs = Client().runs(["river", "mine", "cluster"])
-    assert [(run.status, run.episodes > 0) for run in runs] == [("succeeded", True)] * 11
+    assert [(run.status, run.episodes > 0) for run in runs] == [("succeeded", True)] * 12
 
 
 def test_commands_page(foray, tmp_path):

@@ -1,3 +1,4 @@
+import collections
 import math
 import os
 import pickle
@@ -10,8 +11,7 @@ import pandas
 import pytest
 
 from foray import Client
-from foray.client import backlog
-from foray.errors import InvalidInput
+from foray.errors import Conflict, InvalidInput
 from tests.support.cluster import kill_tree
 from tests.support.served import serving, start_script
 from tests.support.servers import wait_for
@@ -64,6 +64,18 @@ def test_numpy_and_torch_scalars_arrive_as_numbers(client, start):
     assert math.isnan(metrics["=NA"])
 
 
+def test_any_configuration_arrives_as_values_that_are_the_same_at_each_start(client, start):
+    def params():
+        inner = collections.UserDict(sizes=collections.UserList([64, 64]), games={"b", "a"})
+        return {"net": inner, "schedule": lambda step: step, "noise": object()}
+
+    with start(params=params()) as run:
+        pass
+    stored = client.run(run.id).params
+    assert stored["net"] == {"sizes": [64, 64], "games": ["a", "b"]}
+    assert (stored["schedule"][-9:], stored["noise"]) == ("<lambda>>", "<object object>")
+
+
 def test_bad_points_are_left_out_with_a_warning_and_cost_no_good_ones(client, start, caplog):
     with start() as run:
         run.log_episode(math.nan, length=5)
@@ -75,8 +87,10 @@ def test_bad_points_are_left_out_with_a_warning_and_cost_no_good_ones(client, st
         run.log_metrics("loss")
     run.log_episode(3.0, length=1)
     assert steps_of(client, run.id) == [20, 20]
-    assert client.metrics(run.id)["name"].tolist() == ["good"]
-    for cause in ("must be finite", "steps went back", "'vector'", "has finished"):
+    assert client.metrics(run.id)["name"].tolist() == ["good", "nonfinite_return"]
+    found = client.run(run.id)
+    assert (found.status, found.warnings[0].code) == ("succeeded", "returns_left_out")
+    for cause in ("is not finite", "steps went back", "'vector'", "has finished"):
         assert cause in caplog.text
 
 
@@ -112,6 +126,102 @@ def test_script_that_raises_outside_a_with_block_fails_with_its_traceback(client
     [run] = client.runs("bare")
     assert (run.status, run.episodes) == ("failed", 1)
     assert "ZeroDivisionError" in run.error
+
+
+@pytest.mark.parametrize(("last", "error"), [("0", "without finishing"), ("1 / 0", "ZeroDivision")])
+def test_child_process_that_does_not_finish_its_run_loses_no_points(client, tmp_path, last, error):
+    text = f"""if True:
+        import multiprocessing, foray
+        def job():
+            run = foray.Client().start_run({tmp_path.name!r}, "child", "b")
+            for _ in range(50):
+                run.log_episode(1, length=10)
+            {last}
+        multiprocessing.get_context("fork").Process(target=job).start()
+    """
+    start_script(text, client.url, tmp_path).communicate()
+    [run] = client.runs(tmp_path.name)
+    assert (run.status, run.episodes) == ("failed", 50)
+    assert error in run.error
+
+
+@pytest.fixture(params=[None, "out"], ids=["live", "offline"])
+def logged(request, client, start, tmp_path):
+    """Runs each function as one start of a keyed script, and gives the stored run."""
+
+    def run_scripts(*scripts, **options):
+        for script in scripts:
+            with start(key="job", offline=request.param, **options) as run:
+                script(run)
+        if request.param:
+            client.import_files("out")
+        [run] = client.runs(tmp_path.name)
+        return run
+
+    return run_scripts
+
+
+def test_key_with_other_settings_is_refused_and_names_them(client, logged):
+    logged(lambda run: log_lengths(run, 10), params={"opt": {"lr": 0.1}, "log_dir": "a"})
+    logged(lambda run: log_lengths(run, 10), params={"opt": {"lr": 0.1}, "log_dir": "b"})
+    with pytest.raises(Conflict, match=r"differs in params.opt.lr \(0.1 there, 0.5 here\)\."):
+        logged(lambda run: None, params={"opt": {"lr": 0.5}, "log_dir": "c"}, from_step=0)
+    run = logged(lambda run: None)
+    assert (run.params["opt"], steps_of(client, run.id)) == ({"lr": 0.1}, [10, 20])
+
+
+def test_evaluation_of_an_earlier_step_stays_at_that_step(client, logged):
+    def train(run):
+        log_lengths(run, 100, 400)
+        run.log_episode(99, phase="eval")
+        run.log_episode(30, step=300, phase="eval")
+
+    run = logged(train, lambda run: run.log_episode(20, step=200, phase="eval"))
+    evaluations = client.episodes(run.id, "eval")[["index", "step", "return"]]
+    assert evaluations.to_numpy().tolist() == [[0, 200, 20], [1, 300, 30], [2, 500, 99]]
+    assert (run.step, steps_of(client, run.id)) == (500, [100, 500])
+
+
+def test_episodes_that_share_a_step_all_count(client, logged):
+    def train(run):
+        for step in (400, 800, 1_200):
+            for value in (0, 100, 100, 0):
+                run.log_episode(value, step=step)
+
+    run = logged(train)
+    assert (run.episodes, client.compare(run.experiment_id).rows[0].mean_return.value) == (12, 50)
+
+
+@pytest.mark.parametrize("as_metric", [False, True])
+def test_run_whose_returns_turn_nan_fails_as_diverged_until_it_goes_back(logged, as_metric):
+    def log(*values):
+        def script(run):
+            for value in values:
+                step = run.step + 1_000
+                if as_metric:
+                    run.log_metrics({"return": value}, step=1_000 * values.index(value) + 1_000)
+                else:
+                    run.log_episode(value, step=step)
+
+        return script
+
+    run = logged(log(1, 2, math.nan, math.inf))
+    assert (run.status, run.episodes, run.warnings[0].code) == ("failed", 2, "diverged")
+    assert run.error.startswith("Training diverged at step 3,000")
+    run = logged(log(1, 2, 3, 4, 5), from_step=0)
+    assert (run.status, run.error, run.episodes, run.warnings) == ("succeeded", None, 5, [])
+
+
+@pytest.mark.parametrize("stride", [None, 10])
+def test_metric_named_return_gives_the_returns_of_a_run_with_no_episodes(client, logged, stride):
+    def train(run):
+        for call, value in enumerate([math.nan, 1, 2, 6], 1):
+            run.log_metrics({"return": value, "loss": 0}, step=stride and stride * call)
+
+    run = logged(train)
+    assert (run.status, run.score, run.warnings) == ("succeeded", 3, [])
+    assert steps_of(client, run.id) == [call * (stride or 1) for call in (2, 3, 4)]
+    assert client.compare(run.experiment_id).rows[0].score.value == 3
 
 
 def test_killed_script_fails_and_its_restart_continues_the_run(client, tmp_path):
@@ -210,8 +320,8 @@ def test_other_processes_cannot_log_to_or_end_the_run(client, start):
 
 
 def test_outage_loses_nothing(server, client, start, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(backlog, "SAVE_AT", 50)
-    monkeypatch.setattr(backlog, "BATCH", 40)
+    monkeypatch.setattr("foray.client.backlog.BATCH", 40)
+    monkeypatch.setattr("foray.tracking.journal.BATCH", 40)
     with start(key="old", seed=0) as old:
         log_lengths(old, 10, 10)
     lasting, ending = start(seed=1), start(seed=2, wait_at_exit=0.2)

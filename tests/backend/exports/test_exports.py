@@ -3,15 +3,19 @@ import io
 import json
 import math
 import zipfile
+from datetime import UTC, datetime
 
 import pytest
 from fastapi.testclient import TestClient
 
 from foray.cli.application import create_app
+from foray.imports import limits
+from foray.imports.readers import folder_points
 from foray.infra.migrate import migrate
 from foray.infra.resources import Resources
 from foray.records import Budget
 from foray.runs import artifacts
+from foray.runs.tables import Attempt
 from foray.scheduling import dispatch
 from foray.settings import Settings
 from tests.support.data import store_run
@@ -24,7 +28,7 @@ BASELINES = json.dumps(
     [{"Iteration": i, "Value": i + k / 3, "Agent": "C51"} for k in range(3) for i in range(2)]
 )
 # An export says nothing of how far along a machine is with a run, nor of its place in a database.
-LOCAL = {"id", "experiment_id", "source", "created_at", "revision", "waiting"}
+LOCAL = {"id", "experiment_id", "source", "revision", "waiting"}
 
 
 @pytest.fixture
@@ -44,6 +48,9 @@ def experiment(api, resources):
     store_run(db, [10, 35], [3, 3], label=FORMULA, source="logged", key="job-1")
     with db.write() as session:
         session.add(artifacts.upload(resources.store, first, "../a/b", 40, ".safetensors", b"\0\1"))
+        then = datetime(2020, 1, 2, tzinfo=UTC)
+        where = {"host": "node", "device": "cpu", "started_at": then, "from_step": 0, "to_step": 40}
+        session.add(Attempt(run_id=first, number=1, outcome="succeeded", log="printed\n", **where))
     experiment_id = upload(api, {"pong.json": BASELINES}, experiment="test")["experiment_id"]
     api.patch(f"/experiments/{experiment_id}", json={"notes": "why", "tags": ["paper"]})
     return experiment_id
@@ -85,6 +92,9 @@ def test_the_other_database_gets_the_whole_experiment_and_the_same_comparison(
     assert runs(other_api) == runs(api)
     about = other_api.get(f"/experiments/{copy}").json()
     assert (about["name"], about["notes"], about["tags"]) == ("test", "why", ["paper"])
+    assert about["created_at"] == api.get(f"/experiments/{experiment}").json()["created_at"]
+    assert "printed" in other_api.get("/runs/1/log").text
+    assert other_api.get("/runs/1/attempts").json() == api.get("/runs/1/attempts").json()
     report = api.get("/comparison", params={"baseline": "bdqn"}).json()
     assert len(report["rows"]) == 5
     assert other_api.get("/comparison", params={"baseline": "bdqn"}).json() == report
@@ -123,6 +133,31 @@ def test_an_archive_that_lacks_a_run_is_refused(api, experiment):
     assert not any("artifacts" in name for name in files)
     fewer = {name: content for name, content in files.items() if "00002" not in name}
     assert "which is missing" in post_files(api, {"a.zip": zipped(fewer)}).json()["detail"]
+
+
+def test_an_export_that_would_lack_a_file_is_refused_unless_asked_to_skip_it(
+    api, resources, experiment
+):
+    resources.store.delete("runs/1")
+    refusal = api.get(f"/experiments/{experiment}/export")
+    assert refusal.status_code == 409
+    assert "1 file: ../a/b of run 1 at step 40" in refusal.json()["detail"]
+    assert b"artifact_missing" in b"".join(
+        members(export(api, experiment, skip_missing=True)).values()
+    )
+
+
+@only_sqlite
+def test_an_archive_imports_past_the_limits_on_other_files(api, db, monkeypatch):
+    metrics = {f"m{name}": dict.fromkeys(range(1, 30), name / 7) for name in range(12)}
+    store_run(db, range(1, 400), range(1, 400), metrics=metrics)
+    content = export(api, 1)
+    monkeypatch.setattr(folder_points, "_PIECE_BYTES", 500)
+    for name, most in {"MAX_ROWS": 100, "MAX_COLUMNS": 10, "MAX_POINTS": 100}.items():
+        monkeypatch.setattr(limits, name, most)
+    copy = upload(api, {"a.zip": content}, experiment="copy")["experiment_id"]
+    for name, original in members(content).items():
+        assert name == "experiment.json" or members(export(api, copy))[name] == original
 
 
 @only_sqlite

@@ -4,7 +4,7 @@ import pytest
 
 from foray.records import Episode, Episodes, RunInfo, RunRecord
 from foray.runs.service import get_run
-from foray.tracking import service as tracking
+from foray.tracking import imported as tracking
 from foray.tracking.schemas import MAX_BATCH
 from tests.support.data import store_run
 from tests.support.stores import only_sqlite
@@ -60,14 +60,58 @@ def test_a_skipped_episode_moves_neither_step_nor_clock(api):
     assert (found["episodes"], found["step"], found["elapsed"]) == (2, 20, 2)
 
 
-def test_a_metric_named_return_is_kept_with_one_warning(api):
-    run = start(api)
-    for step in (10, 20):
-        log(api, run, metrics=[{"name": "return", "step": step, "value": 77.5}]).raise_for_status()
+def returns(values):
+    return [{"name": "return", "step": step, "value": value} for step, value in values.items()]
+
+
+def summary(api, run):
     found = api.get(f"/runs/{run['id']}").json()
-    assert [note["code"] for note in found["warnings"]] == ["metric_named_return"]
-    export = api.get(f"/experiments/{found['experiment_id']}/export", params={"format": "metrics"})
-    assert export.text.count(",77.5") == 2
+    return found["status"], found["score"], [note["code"] for note in found["warnings"]]
+
+
+def test_a_metric_named_return_gives_the_returns_until_an_episode_comes(api):
+    run = start(api, key="job")
+    for values in ({10: 1, 30: 9}, {40: 4}, {20: 2, 30: 3}):
+        log(api, run, metrics=returns(values)).raise_for_status()
+    assert (stored_steps(api, run), summary(api, run)) == ([10, 20, 30, 40], ("running", 2.5, []))
+
+    assert start(api, key="job", from_step=30)["phases"]["train"]["next_index"] == 0
+    log(api, run, metrics=returns({35: 6})).raise_for_status()
+    assert stored_steps(api, run) == [10, 20, 30, 35]
+    log(api, run, episodes=episodes(5), metrics=returns({50: 7})).raise_for_status()
+    assert (stored_steps(api, run), summary(api, run)) == ([5], ("running", 0.5, []))
+
+
+@pytest.mark.parametrize("value", ["NaN", "-Infinity", 1e300])
+def test_returns_that_stay_infinite_fail_the_run_however_it_ends(api, value):
+    run = start(api)
+    log(api, run, episodes=[*episodes(10), {"index": 1, "step": 20, "return": value}])
+    assert summary(api, run) == ("running", 1, ["diverged"])
+    ended = api.post(f"/runs/{run['id']}/finish", json={"error": "gave up"}).json()
+    assert summary(api, run) == ("failed", 1, ["diverged"])
+    assert ended["error"] == f"{ended['warnings'][0]['message']}\n\ngave up"
+    assert "at step 20:" in ended["error"]
+
+
+def test_a_hole_in_the_indexes_is_marked_until_it_is_filled(api):
+    run = start(api)
+    log(api, run, episodes=episodes(10) + episodes(30, first=2))
+    assert summary(api, run)[2] == ["episodes_missing"]
+    log(api, run, episodes=episodes(20, first=1))
+    assert summary(api, run)[2] == []
+
+
+def test_a_run_opened_with_a_writer_takes_no_other_and_no_gap(api):
+    run = start(api, key="job", writer="a")
+    for fence in ({}, {"writer": "b"}, {"attempt": 1}):
+        assert log(api, run, episodes=episodes(10), **fence).status_code == 409
+        assert api.post(f"/runs/{run['id']}/finish", json=fence).status_code == 409
+    assert (
+        log(api, run, episodes=episodes(20, first=1), writer="a", offset=1).json()["received"] == 0
+    )
+    assert log(api, run, episodes=episodes(10), writer="a", offset=0).json()["received"] == 1
+    again = start(api, key="job", writer="a")
+    assert (again["attempt"], again["received"], stored_steps(api, run)) == (1, 1, [10])
 
 
 def test_metrics_that_are_not_finite_come_as_strings_or_bare(api):
@@ -157,8 +201,7 @@ def test_log_revives_a_run_that_silence_failed_but_not_one_that_ended(api, db):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ({"episodes": [{"index": 0, "step": 1, "return": "NaN"}]}, "episodes[0].return"),
-        ({"episodes": [{"index": 0, "step": 1, "return": 1e300}]}, "return"),
+        ({"episodes": [{"index": 0, "step": 1, "return": "high"}]}, "episodes[0].return"),
         ({"episodes": [{"step": 1, "return": 1}]}, "episodes[0].index"),
         ({"episodes": episodes(20, 10)}, "steps must not fall"),
         ({"episodes": episodes(*range(MAX_BATCH + 1))}, "at most 10000"),
