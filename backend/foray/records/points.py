@@ -117,9 +117,11 @@ def joined(pieces: Sequence[Columns]) -> Columns:
 class Recorder(Protocol):
     """Where training sends its results. Calls are cheap: a recorder buffers until flushed."""
 
-    def episode(self, episode: Episode) -> None: ...
+    def episode(self, episode: Episode) -> None:
+        """Keep a finished episode."""
 
-    def metric(self, metric: Metric) -> None: ...
+    def metric(self, metric: Metric) -> None:
+        """Keep one value of a metric."""
 
     def arrays(self, name: str, step: int, arrays: Arrays) -> None:
         """Keep named arrays as the safetensors artifact `name` at `step`."""

@@ -17,7 +17,7 @@ def test_clients_page():
     exec("\n".join(blocks("client.md", "python")), {})
     require(shutil.which("curl"), "curl")
     subprocess.run(["bash", "-ec", *blocks("client.md", "bash")], check=True)
-    runs = Client().runs(["river", "mine", "cluster"])
+    runs = Client().runs(["riverswim", "mine", "cluster"])
     assert [(run.status, run.episodes > 0) for run in runs] == [("succeeded", True)] * 12
 
 
