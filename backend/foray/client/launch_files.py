@@ -3,54 +3,48 @@
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from foray.errors import InvalidInput, TooLarge
 
 MAX_BYTES = 2**20
 _MAX_VALUES = 200_000
 _YAML = "tag:yaml.org,2002:"
-_WHOLE = re.compile(r"[-+]?\d[\d_]*$")
-_REAL = re.compile(r"[-+]?(\d[\d_]*\.?\d*|\.\d+)([eE][-+]?\d+)?$")
 _TEXT_FIELDS = ("name", "label", "notes", "queue", "tags")
 
 
-class _Loader(yaml.SafeLoader):
-    """Reads numbers as YAML 1.2 does. In 1.1, `1e-4` is text, `010` is 8 and `1:30` is 90."""
+class _Constructor(SafeConstructor):
+    """What a launch's author means, where YAML 1.2 would read it otherwise."""
 
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
-        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
-        if kind is not yaml.ScalarNode or not implicit[0]:
-            return tag
-        if _REAL.match(value):
-            return _YAML + ("int" if _WHOLE.match(value) else "float")
-        return _YAML + "str" if tag.removeprefix(_YAML) in ("int", "float", "timestamp") else tag
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
+    def flatten_mapping(self, node: MappingNode) -> None:
         named = [(key.value, value) for key, value in node.value if isinstance(key.value, str)]
         for name, value in _unique(named).items():
             # `name: 2024` and `tags: [1.10]` mean what they say.
-            items = value.value if isinstance(value, yaml.SequenceNode) else [value]
+            items = value.value if isinstance(value, SequenceNode) else [value]
             for item in items if name in _TEXT_FIELDS else ():
                 if item.tag.removeprefix(_YAML) in ("int", "float", "bool"):
                     item.tag = _YAML + "str"
-        return node
+        super().flatten_mapping(node)
+
+    def whole_number(self, node: ScalarNode) -> Any:
+        mark = node.start_mark
+        # In a list, `1,000` would be two numbers, and so would `0,001`.
+        if re.fullmatch(r"\d,0\d", mark.buffer[max(mark.pointer - 2, 0) : mark.pointer + 2]):
+            problem = "write numbers with no comma in them, such as 1000 or 0.001"
+            raise MarkedYAMLError(problem=problem, problem_mark=mark)
+        return self.construct_yaml_int(node)
 
 
-def _whole_number(loader: _Loader, node: Any) -> int:
-    mark = node.start_mark
-    # In a list, `1,000` would be two numbers, and so would `0,001`.
-    if re.fullmatch(r"\d,0\d", mark.buffer[max(mark.pointer - 2, 0) : mark.pointer + 2]):
-        problem = "write numbers with no comma in them, such as 1000 or 0.001"
-        raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
-    return int(node.value.replace("_", ""))
-
-
-_Loader.add_constructor(_YAML + "int", _whole_number)
+_Constructor.add_constructor(_YAML + "int", _Constructor.whole_number)
+_Constructor.add_constructor(_YAML + "timestamp", _Constructor.construct_yaml_str)
 
 
 def read_launch(path: Path) -> dict[str, Any]:
@@ -62,11 +56,11 @@ def read_launch(path: Path) -> dict[str, Any]:
     if len(content) > MAX_BYTES:
         raise TooLarge(f"{path} is over {MAX_BYTES // 2**20} MiB, the limit for a launch")
     try:
-        launch = _parse(content)
+        launch = _parse(content, path)
         _check_size(launch)
-    except yaml.MarkedYAMLError as error:
+    except MarkedYAMLError as error:
         raise InvalidInput(f"{path}: {_explain(error)}") from None
-    except yaml.reader.ReaderError as error:
+    except ReaderError as error:
         raise InvalidInput(f"{path} is not UTF-8 text, at byte {error.position}") from None
     except RecursionError:
         raise InvalidInput(f"{path} is nested too deeply") from None
@@ -87,15 +81,33 @@ def remove_budgets(launch: dict[str, Any]) -> None:
             part.pop("episodes", None)
 
 
-def _parse(content: bytes) -> Any:
+def _parse(content: bytes, path: Path) -> Any:
     # JSON is YAML, except that it may be indented with tabs.
     try:
         return json.loads(content, object_pairs_hook=_unique)
-    except (json.JSONDecodeError, UnicodeDecodeError):
-        return yaml.load(content, _Loader)
+    except UnicodeDecodeError:
+        return _load_yaml(content)
+    except json.JSONDecodeError as error:
+        meant_as_json = path.suffix.lower() == ".json" or re.match(r'\s*{\s*("|/[/*])', error.doc)
+        if not meant_as_json:
+            return _load_yaml(content)
+        # YAML forgives a trailing comma, but would take // for the start of a value.
+        commented = error.doc.startswith(("//", "/*"), error.pos)
+        if not commented:
+            with suppress(MarkedYAMLError):
+                return _load_yaml(content)
+        cause = "it allows no comments. Remove this one, or write YAML" if commented else error.msg
+        raise ValueError(f"line {error.lineno} is not JSON: {cause}") from None
 
 
-def _explain(error: yaml.MarkedYAMLError) -> str:
+def _load_yaml(content: bytes) -> Any:
+    """As YAML 1.2. In 1.1, `1e-4` is text, `010` is 8 and `1:30` is 90."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    return yaml.load(content)
+
+
+def _explain(error: MarkedYAMLError) -> str:
     """The cause often lies in the line before, and may be a tab or space that does not show."""
     cause = ", ".join(filter(None, (error.context, error.problem)))
     mark = error.problem_mark

@@ -103,7 +103,7 @@ KNOWN_LOGS = (
     KnownLog(
         "OpenAI Baselines' DDPG",
         "total/steps",
-        "rollout/return_history",
+        "rollout/return",
         "eval/return",
         marks=("rollout/return_history",),
     ),
@@ -120,6 +120,14 @@ KNOWN_LOGS = (
         marks=("episode", "total_return", "episode_len"),
         means=False,
         sampled=True,
+    ),
+    KnownLog(
+        "deep_rl_zoo",
+        None,
+        "performance(env_steps)/episode_return",
+        None,
+        means=False,
+        logs_at_steps=True,
     ),
     KnownLog("Tianshou", "env_step", None, "rew", marks=("env_step", "rew_std")),
     KnownLog("Dreamer", "xs", "ys", None, marks=("xs",)),

@@ -26,7 +26,7 @@ _EVALUATION = frozenset({"eval", "evals", "evaluation", "evaluations"})
 _GENERIC = re.compile(
     r"results?|progress|monitor|data|logs?|runs?|wandb|export|tb|tensorboard|outputs?|out|csv|"
     r"experiments?|history|scalars|metrics|curves?|learning|ale|minatar|atari|tmp|home|sb3|zoo|"
-    r"mlruns|mlflow|sacred|ray|files|jsonl?|tot|total|(run|trial)\d+|"
+    r"bsuite|mlruns|mlflow|sacred|ray|files|jsonl?|tot|total|(run|trial)\d+|"
     r"downloads|desktop|documents|copy|archive|unnamed|file|table|(?!0\.\d+$)[\d\W]+|\d\dT[\d\W]+"
 )
 _START, _END = r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])"

@@ -52,7 +52,9 @@ def fill_from_series(
         return
     known = recognise(named)
     chosen = _choose(draft, named, known, given, field, overrides)
-    axis = _steps_series(draft, named, named[next(iter(chosen.values()))], overrides.step_column)
+    own_steps = known.steps if known and not known.log.logs_at_steps else None
+    returns = named[next(iter(chosen.values()))]
+    axis = _steps_series(draft, named, returns, overrides.step_column or own_steps)
     if axis:
         named = _against(draft, named, axis, chosen.values())
     _assign(draft, named, chosen, known, overrides)

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import islice
 
-import clevercsv
 import numpy as np
+import numpy.typing as npt
 from babel import Locale
 from babel.numbers import NumberFormatError, parse_decimal
 
@@ -25,18 +25,20 @@ from foray.records import Floats, Note
 from foray.records.folder import restore_cell
 from foray.text.wording import plural
 
-_SEPARATORS = "\t;,| "
+_SEPARATORS = "\t;,|"
 _HEAD_BYTES = 2**20
-_SNIFFED_LINES = 30
 _SNIFFED_LETTERS = 1_000
 _HEADER_LINES = 200
 _HEADER_CELLS = 500
 SAMPLE_ROWS = 2_000
-_MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "undefined", "-", "–", "—"}
+_ABSENT = {"", "na", "n/a", "#n/a", "null", "none", "undefined", "-", "–", "—"}
+_MISSING = _ABSENT | {"nan", "-nan"}
 _SPACING = str.maketrans({"−": "-", **dict.fromkeys(" \u00a0\u202f\u2009'’")})
 # A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$)")
 _JSON_COMMENT = re.compile(r'"?# ?{')
+_ASIDE = re.compile(r"\([^()]*\)")
+"""As in the name ``return (mean, 100 episodes)``."""
 _GROUPED = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 # India's digits are grouped as 1,00,000.
 _LOCALES = {"point": (Locale("en", "US"), Locale("en", "IN")), "comma": (Locale("de", "DE"),)}
@@ -48,7 +50,7 @@ _SUMMARY_ROWS = 5
 def _number(cell: str, decimal: str) -> float | None:
     if cell.strip().lower() in _MISSING:
         return math.nan
-    text = cell.strip().translate(_SPACING)
+    text = unicodedata.normalize("NFKC", cell).strip().translate(_SPACING)
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
     # Babel checks the grouping by writing the number again, which keeps no exponent or plus sign.
@@ -109,6 +111,12 @@ class Sheet:
         values = {cell: self._value(cell, column, whole) for cell in dict.fromkeys(cells)}
         return np.array([values[cell] for cell in cells], np.float64)
 
+    def filled(self, column: int) -> npt.NDArray[np.bool_]:
+        """False where nothing was logged. A nan was, and may show that training diverged."""
+        cells = self.columns[column]
+        absent = {cell for cell in set(cells) if cell.strip().lower() in _ABSENT}
+        return np.array([cell not in absent for cell in cells], bool)
+
     def names(self, column: int, *, fold_case: bool = False) -> list[str]:
         return one_spelling([*map(restore_cell, self.columns[column])], fold_case=fold_case)
 
@@ -168,13 +176,13 @@ def find_header(file: File, is_known: Callable[[str], bool]) -> Header | None:
     """Of the rows of names above the first numbers, the one with most names that `is_known`."""
     lines = list(islice(io.StringIO(head(file, _HEAD_BYTES), newline=""), _HEADER_LINES))
     try:
-        separator = _separator(lines)
         best, most = None, (-1, False)
-        for number, line in enumerate(lines if separator else ()):
+        for number, line in enumerate(lines):
+            separator = _separator(line)
             cells = _cells(line.lstrip("# "), separator)
             filled = [cell for cell in cells[:_HEADER_CELLS] if cell]
             numbers, known = sum(map(_is_number, filled)), sum(map(is_known, filled))
-            if numbers > 1 and not known and best:
+            if separator != " " and numbers > 1 and not known and best:
                 break
             if len(filled) < 2 or (numbers and not known) or _JSON_COMMENT.match(line):
                 continue
@@ -184,17 +192,19 @@ def find_header(file: File, is_known: Callable[[str], bool]) -> Header | None:
             merit = (known, not numbers)
             if merit > most or (merit == most and best and best.names != cells):
                 best, most = Header(cells, separator, number), merit
-    except (csv.Error, clevercsv.Error) as error:
+    except csv.Error as error:
         raise file.error(f"is not a table: {error}") from None
     return best
 
 
-def _separator(lines: list[str]) -> str:
-    """Empty if no separator gives rows of like length."""
-    rows = [line.strip("\r\n") for line in lines if line.strip() and not line.startswith("#")]
-    sample = "\n".join(row[:_SNIFFED_LETTERS] for row in rows[:_SNIFFED_LINES]).replace("\0", "")
-    dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS) if sample else None
-    return str(dialect.delimiter) if dialect else ""
+def _separator(line: str) -> str:
+    """A space only where there is no other, since names hold spaces."""
+    sniffer, names = csv.Sniffer(), _ASIDE.sub("", line[:_SNIFFED_LETTERS])
+    sniffer.preferred = sorted(_SEPARATORS, key=names.count, reverse=True)
+    try:
+        return sniffer.sniff(names, _SEPARATORS).delimiter
+    except csv.Error:
+        return " "
 
 
 def read_rows(file: File, header: Header, decimal: str | None) -> Sheet:

@@ -73,3 +73,24 @@ def test_merged_fields_may_be_replaced(tmp_path):
 def test_unreadable_file_names_its_cause(tmp_path, content, cause):
     with pytest.raises(ForayError, match=cause):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{\n  // the baseline\n  "steps": 1\n}', "line 2 is not JSON: it allows no comments"),
+        ('{\n  "steps": 1 // short\n}', "line 2 is not JSON: it allows no comments"),
+        ('/* a study */ {"steps": 1}', "line 1 is not JSON: it allows no comments"),
+        ('{\n  "steps": 1\n  "seeds": [0]\n}', "line 3 is not JSON: Expecting ','"),
+    ],
+)
+def test_a_broken_json_launch_gets_an_error_about_json(tmp_path, content, cause):
+    (tmp_path / "launch.json").write_text(content)
+    with pytest.raises(ForayError, match=cause):
+        read_launch(tmp_path / "launch.json")
+
+
+def test_dates_and_times_stay_text(tmp_path):
+    assert read(tmp_path, "params: {day: 2024-01-31, at: 1:30}") == {
+        "params": {"day": "2024-01-31", "at": "1:30"}
+    }

@@ -227,3 +227,18 @@ def test_each_row_of_an_array_of_returns_is_a_run():
 def test_pickled_or_broken_arrays_are_refused(content, cause):
     with pytest.raises((InvalidInput, TooLarge), match=cause):
         read({"dqn_pong.npz": content})
+
+
+@pytest.mark.parametrize("table", ["r,l,t\n1,10,\n2,30,\n", "r,l\n1,10\n2,30\n"])
+def test_a_monitor_with_no_times_imports_and_its_times_stay_unknown(table):
+    record = read_one({"ppo/CartPole-v1/monitor.csv": table})
+    assert curve(record) == [(10, 1), (40, 2)]
+    assert np.isnan(record.episodes["train"].elapsed).all()
+    files = {f"ppo/CartPole-v1/{n}.monitor.csv": f'#{{"t_start": {n}}}\n{table}' for n in (1, 2)}
+    with pytest.raises(InvalidInput, match="no times under t"):
+        read(files)
+
+
+def test_zeros_after_the_last_event_are_a_cut():
+    content = scalars("return", [(10, 1)]) + bytes(100)
+    assert codes(read_one({"dqn/CartPole/events.out.tfevents.1": content})) == {"cut_off"}

@@ -18,6 +18,10 @@ SAVED_AS = {
     "quoted decimal commas": 'step,return\n1000,"-20,5"\n12000,"1234,5"\n250000,"3,0"\n',
     "grouped": "step;return\n1.000;-20,5\n12.000;1.234,5\n250.000;3\n",
     "grouped by commas": 'step,return\n"1,000",-20.5\n"12,000","1,234.5"\n"250,000",3\n',
+    "indian groups": 'step,return\n"1,000",-20.5\n"12,000",1234.5\n"2,50,000",3\n',
+    "full-width digits": CLEAN.replace("12", "１２"),
+    "a note in a name": CLEAN.replace("return", "return (a; b; c)").replace("\n", ",\n"),
+    "a long preamble": "Logging to the folder of runs\n" * 50 + CLEAN,
     "upper case": CLEAN.upper(),
     "byte-order mark": "\ufeff" + CLEAN,
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -99,3 +103,22 @@ def test_steps_that_begin_anew_are_asked_about(restarts, expected):
     files = {PATH: "step,return\n100,1\n200,2\n90,3\n210,4\n"}
     assert asked(files) == {"restarts"}
     assert curve(read_one(files, restarts=restarts)) == expected
+
+
+@pytest.mark.parametrize("row", ["Total,1217", "TOTAL:,1217", "Total,1217\nAverage,405.67"])
+def test_a_closing_total_is_left_out_and_named(row):
+    record = read_one({PATH: f"{CLEAN}{row}\n"})
+    assert (curve(record), codes(record)) == (CURVE, {"summary_row"})
+    assert f"line 5, a {row.split(',')[0]!r} row" in str(record.info.warnings)
+
+
+def test_an_agent_named_mean_is_no_closing_row():
+    assert len(curve(read_one({PATH: "agent,step,return\nmean,10,1\nmean,30,2\n"}))) == 2
+
+
+def test_a_row_with_no_return_is_left_out_and_the_others_keep_their_lengths():
+    record = read_one({PATH: "step,return,length\n10,1,10\n30,,20\n35,2,5\n"}, points="episodes")
+    assert (record.episodes["train"].length.tolist(), codes(record)) == (
+        [10, 5],
+        {"missing_values"},
+    )

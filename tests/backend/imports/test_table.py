@@ -39,7 +39,7 @@ def test_a_wandb_chart_gives_a_run_for_each_column():
 def test_a_wandb_step_that_counts_calls_is_not_taken_for_steps():
     files = {"pong.csv": "Step,a-1 - return\n0,1\n1,2\n2,3\n"}
     assert asked(files) == {"step_scale"}
-    assert curve(read_one(files, step_scale=1000)) == [(0, 1), (1000, 2), (2000, 3)]
+    assert curve(read_one(files, step_scale=1000, points="means")) == [(0, 1), (1000, 2), (2000, 3)]
     assert asked({"pong.csv": "Step,a-1 - return\n10,1\n90,2\n"}) == {"step_scale"}
 
 
@@ -69,7 +69,7 @@ def test_a_tensorboard_download_is_read_by_the_tag_in_its_name():
     record = read_one({"run-CartPole_PPO_1-tag-rollout_ep_rew_mean.csv": table})
     assert (record.info.label, record.info.already_means) == ("PPO", True)
     assert curve(record) == [(2048, 21.5), (4096, 30.25)]
-    assert asked({"CartPole/PPO_1.csv": table}) == {"points"}
+    assert asked({"Hopper-v4/PPO_1.csv": table}) == {"points"}
 
 
 def test_rows_marked_by_tag_give_returns_evaluations_and_metrics():
@@ -210,15 +210,6 @@ def test_settings_in_paths_keep_their_decimals(path):
     assert [label.endswith(value) for label, value in zip(labels, values, strict=True)] == [
         True
     ] * 2
-
-
-def test_folders_that_give_one_label_are_pooled_with_a_warning():
-    def warned(*paths):
-        contents = read(dict.fromkeys(paths, "step,return\n10,1\n"))
-        return [note.code for note in contents.warnings]
-
-    assert warned("mine/tuned/Pong.csv", "theirs/tuned/Pong.csv") == ["folders_pooled"]
-    assert warned("mine/tuned/seed1/Pong.csv", "mine/tuned/seed2/Pong.csv") == []
 
 
 def test_a_tasks_name_gives_the_environment_and_its_parameters():

@@ -24,6 +24,8 @@ TAKES = ("step_column", "return_column")
 _HEADER_ERRORS = (SyntaxError, TokenError, TypeError, OverflowError, MemoryError)
 _CONTENTS = columns.FILLER_WORDS - {"eval", "test"} | {"count", "total", "tot", "global", "env"}
 _WEIGHTS = {"weight", "weights", "bias", "params", "cov", "w", "q"}
+_BDQN_RETURNS = "tot_rew_"
+"""How the BDQN authors' code names its array of every episode's return."""
 # As TD3's code names its evaluations: POLICY_ENVIRONMENT_SEED.npy.
 _SEED_LAST = re.compile(r".+-v\d+_(\d{1,9})")
 
@@ -166,6 +168,7 @@ def _runs(
                 phase or columns.phase_of(y) or read_path(path).phase: Series(steps_row, values)
             },
             means=columns.holds_means(y),
+            means_stated=y.startswith(_BDQN_RETURNS),
             unit=columns.axis_unit(x) if x else None,
             counter=x is None,
             seed=int(seeded[1]) if seeded else None,

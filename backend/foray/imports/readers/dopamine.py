@@ -15,6 +15,7 @@ from foray.imports.grouping import head
 from foray.imports.paths import read_path
 from foray.imports.sheets import one_spelling
 from foray.imports.uploads import File, check_limit
+from foray.text.wording import plural
 
 TAKES = ()
 STEPS_PER_ITERATION = 250_000
@@ -35,7 +36,7 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
     if not isinstance(first, dict) or not set(_FIELDS) <= _lowered(first).keys():
         reading.skip(file, "is not Dopamine's JSON list of Iteration, Value and Agent")
         return
-    runs: dict[tuple[str, int], list[tuple[float, float]]] = defaultdict(list)
+    runs: dict[tuple[str, int], list[tuple[float, float | None]]] = defaultdict(list)
     seen: Counter[tuple[str, float]] = Counter()
     parsed = [_parse(row, number, file) for number, row in enumerate(rows, 1)]
     names = one_spelling([agent for agent, _, _ in parsed], fold_case=True)
@@ -49,7 +50,8 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
     stem = read_path(PurePosixPath(file.path.stem))
     variant = {"variant": stem.label} if stem.environment and stem.label else {}
     for agent, k in sorted(runs, key=lambda run: (agents[run[0]], run[1])):
-        iterations, values = np.array(sorted(runs[agent, k])).T
+        points = [point for point in runs[agent, k] if point[1] is not None]
+        iterations, values = np.array(sorted(points), np.float64).reshape(-1, 2).T
         draft = Draft(
             format="dopamine",
             files=[file],
@@ -67,6 +69,9 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
             draft.protocol = {"sticky_actions": 0.25}
         else:
             draft.counter = environment is not None
+        if empty := len(runs[agent, k]) - len(points):
+            message = f"left out {plural(empty, 'row')} with no Value"
+            draft.warnings.append(warning("missing_values", file, message))
         if k and len(runs[agent, k]) < len(runs[agent, 0]):
             doubt = f"some runs of {agent} are shorter, and the file does not say which"
             draft.warnings.append(warning("uneven_runs", file, doubt))
@@ -77,7 +82,7 @@ def _lowered(row: dict[str, Any]) -> dict[str, Any]:
     return {key.strip().lower(): value for key, value in row.items()}
 
 
-def _parse(row: Any, number: int, file: File) -> tuple[str, float, float]:
+def _parse(row: Any, number: int, file: File) -> tuple[str, float, float | None]:
     fields = _lowered(row) if isinstance(row, dict) else {}
     if missing := [name for name in _FIELDS if name not in fields]:
         raise file.error(f"row {number} has no {missing[0].title()}")
@@ -85,7 +90,7 @@ def _parse(row: Any, number: int, file: File) -> tuple[str, float, float]:
     if agent is None or not str(agent).strip():
         raise file.error(f"row {number} has an empty Agent")
     try:
-        return str(agent), float(iteration), np.nan if value is None else float(value)
+        return str(agent), float(iteration), None if value is None else float(value)
     except (TypeError, ValueError, OverflowError):
         cause = f"the Iteration {iteration!r:.40} or the Value {value!r:.40} is not a JSON number"
         raise file.error(f"row {number}: {cause}") from None

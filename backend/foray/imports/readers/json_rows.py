@@ -10,7 +10,7 @@ from foray.imports import columns, configuration, limits
 from foray.imports.drafts import Draft, Reading, warning
 from foray.imports.grouping import by_folder, head
 from foray.imports.known_logs import is_known_name
-from foray.imports.readers import table
+from foray.imports.readers import sheet_runs, table
 from foray.imports.sheets import Sheet
 from foray.imports.uploads import File, check_limit
 
@@ -45,7 +45,7 @@ def read(files: list[File], reading: Reading, *, optional: bool = False) -> list
     if not (any(map(columns.axis_merit, sheet.header)) or table.has_returns(sheet.header, asked)):
         reading.skip(file, "holds no rows with fields named for steps or returns")
         return []
-    return table.read_table(sheet, files, reading, "json", optional=optional)
+    return sheet_runs.read_runs(sheet, files, reading, "json", optional=optional)
 
 
 def _sheet(file: File) -> Sheet:
@@ -73,7 +73,7 @@ def _cell(value: Any) -> str:
 
 def _rows(sheet: Sheet) -> Iterator[_Row]:
     values = list(_values(sheet))
-    if len(values) == 1 and not sheet.file.name.endswith(_LINES):
+    if len(values) == 1 and (isinstance(values[0], list) or not sheet.file.name.endswith(_LINES)):
         values = _items(values[0])
     for number, value in enumerate(values, 1):
         if not isinstance(value, dict):

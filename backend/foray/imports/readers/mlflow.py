@@ -14,7 +14,7 @@ import numpy as np
 
 from foray.imports import configuration, limits
 from foray.imports.drafts import Draft, Reading, Series, warning
-from foray.imports.grouping import head
+from foray.imports.grouping import head, named
 from foray.imports.paths import algorithm_in
 from foray.imports.plain_yaml import read_mapping
 from foray.imports.returns import SERIES_OVERRIDES, NoResults, fill_from_series, no_results
@@ -23,7 +23,7 @@ from foray.imports.uploads import File, check_limit
 TAKES = SERIES_OVERRIDES
 _DATABASES = (".db", ".sqlite", ".sqlite3")
 _TABLES = ("experiments", "runs", "params", "metrics")
-_POINT = re.compile(r"\d{10,15} \S+( -?\d+( \S+ \S+)?)?\r?(\n|$)")
+_POINT = re.compile(r"\d{10,15} \S+( -?\d+( \S+ \S+)?)? *([\r\n]|$)")
 _RANDOM_NAME = re.compile(r"[a-z]+-[a-z]+-\d+")
 
 
@@ -109,10 +109,14 @@ def _draft(run: _Run, files: list[File], above: PurePosixPath, reading: Reading)
 
 def _read_folder(files: list[File], folder: PurePosixPath, reading: Reading) -> Iterator[Draft]:
     run, cut = _Run(folder.name), []
-    for file in files:
-        if not file.path.is_relative_to(folder):
-            run.experiment = str(read_mapping(file).get("name") or "")
-            continue
+    for file in named(files, "meta.yaml"):
+        facts = read_mapping(file)
+        if facts.get("lifecycle_stage") == "deleted":
+            reading.skip(files[0], "is of a run that was deleted in MLflow")
+            return
+        if file.path.parent != folder:
+            run.experiment = str(facts.get("name") or "")
+    for file in (file for file in files if file.path.is_relative_to(folder)):
         kind, _, name = file.path.relative_to(folder).as_posix().partition("/")
         if kind == "metrics":
             cut += _add_points(run, name, file)
@@ -120,9 +124,6 @@ def _read_folder(files: list[File], folder: PurePosixPath, reading: Reading) -> 
             run.params[name] = file.text(limits.MAX_DESCRIPTION_BYTES)
         elif name == "mlflow.runName":
             run.name = file.text(limits.MAX_DESCRIPTION_BYTES).strip()
-        elif kind == "meta.yaml" and read_mapping(file).get("lifecycle_stage") == "deleted":
-            reading.skip(file, "is of a run that was deleted in MLflow")
-            return
     draft = _draft(run, files, folder.parent, reading)
     message = "left out its last line, which ends midway, as when a job is killed"
     draft.warnings += [warning("cut_off", file, message) for file in cut]
@@ -131,7 +132,7 @@ def _read_folder(files: list[File], folder: PurePosixPath, reading: Reading) -> 
 
 def _add_points(run: _Run, name: str, file: File) -> list[File]:
     """Gives `file` back if it was cut off. MLflow ends every line."""
-    text = file.text()
+    text = re.sub(r"\r\n?", "\n", file.text())
     check_limit(text.count("\n"), limits.MAX_ROWS, "rows", file.path)
     *lines, rest = text.split("\n")
     for number, line in enumerate(lines, 1):

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foray.imports import configuration
+from foray.imports import configuration, limits
 from foray.imports.drafts import Draft, Reading, Series
 from foray.imports.grouping import by_folder, head, named
 from foray.imports.returns import SERIES_OVERRIDES, fill_from_series
-from foray.imports.uploads import File
+from foray.imports.uploads import File, check_limit
 
 TAKES = SERIES_OVERRIDES
 _START = re.compile(r'\s*{\s*"[^"]*"\s*:\s*{\s*"(steps|timestamps|values)"\s*:\s*\[', re.I)
@@ -34,6 +34,7 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
         except (KeyError, TypeError, ValueError, OverflowError):
             reading.skip(file, f"left out {name[:80]!r}, which is no list of steps and numbers")
             continue
+        check_limit(len(x), limits.MAX_ROWS, "rows", file.path)
         if len(x):
             series[name] = Series(x, y)
     configuration.configure(draft, configuration.read_beside(files, reading))

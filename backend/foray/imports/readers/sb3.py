@@ -19,6 +19,7 @@ from foray.imports.readers import arrays, json_rows, table, tensorboard
 from foray.imports.sheets import read_sheet
 from foray.imports.uploads import File
 from foray.records import Floats
+from foray.text.wording import plural
 
 TAKES = ("return_column", "tag")
 """They choose among the series of a progress.csv or an event file."""
@@ -160,16 +161,20 @@ def _add_monitors(draft: Draft, monitors: list[File], reading: Reading) -> None:
         raise monitors[0].error(cause)
     began = float(np.nan_to_num(min(start for start, _ in read)))
     for start, rows in read:
-        rows[2:] += np.nan_to_num(start - began)
-    returns, lengths, times, clock = np.concatenate([rows for _, rows in read], axis=1)
-    order = np.argsort(clock, kind="stable")
-    series = Series(np.cumsum(lengths[order]), returns[order], lengths[order], times[order])
+        rows[2:4] += np.nan_to_num(start - began)
+    merged = np.concatenate([rows for _, rows in read], axis=1)
+    returns, lengths, times, _, filled = merged[:, np.argsort(merged[3], kind="stable")]
+    kept = filled > 0
+    series = Series(np.cumsum(lengths)[kept], returns[kept], lengths[kept], times[kept])
     draft.returns[reading.overrides.phase or "train"] = series
     draft.identity = f"started {began}" if began else None
 
 
 def _read_monitor(draft: Draft, file: File, reading: Reading) -> tuple[float, Floats] | None:
-    """Its start time, and four rows: returns, lengths, times, and times with no gaps to sort by."""
+    """Its start time, and five rows.
+
+    These are returns, lengths, times, times with no gaps to sort by, and which returns were logged.
+    """
     sheet = read_sheet(file, reading.overrides.decimal, lambda name: name.lower() in _COLUMNS)
     if sheet is None or not sheet.lines:
         reading.skip(file, "holds no episodes")
@@ -193,8 +198,11 @@ def _read_monitor(draft: Draft, file: File, reading: Reading) -> tuple[float, Fl
             cause = f"is of {played}, but another file of its folder is of {draft.environment}"
             raise file.error(f"{cause}. Give each run a folder")
         draft.environment = played
-    clock = _rising(t, draft, file)
-    return start, np.array([r, length, np.where(np.isfinite(t), clock, np.nan), clock])
+    clock, filled = _rising(t, draft, file), sheet.filled(sheet.header.index(names[0]))
+    if empty := int((~filled).sum()):
+        message = f"left out {plural(empty, 'row')} with no return"
+        draft.warnings.append(warning("missing_values", file, message))
+    return start, np.array([r, length, np.where(np.isfinite(t), clock, np.nan), clock, filled])
 
 
 def _rising(times: Floats, draft: Draft, file: File) -> Floats:
