@@ -11,14 +11,18 @@ from foray.records import Budget
 
 
 class FiniteParams(Params):
+    """A finite MDP's parameters. A subclass adds its fields, and gives the MDP in `model`."""
+
     @abstractmethod
     def model(self, seed: int) -> mdp.FiniteMDP:
         """The MDP. The run's `seed` may only relabel its actions."""
 
     def action_names(self, count: int) -> tuple[str, ...]:
+        """A name for each of the `count` actions. By default they are numbered."""
         return tuple(str(action) for action in range(count))
 
     def floor(self) -> float:
+        """The lowest return if that is negative, and otherwise 0."""
         return 0.0
 
 
@@ -67,6 +71,7 @@ class DeepSeaParams(FiniteParams):
 
 @lru_cache(maxsize=1024)
 def finite_facts(params: FiniteParams) -> Facts:
+    """The `Facts` of a finite MDP, with its optimum and random score worked out exactly."""
     model = params.model(seed=0)
     horizon, states, actions = model.rewards.shape
     return Facts(
