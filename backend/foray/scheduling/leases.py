@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from foray.infra.db import now, take_turn
 from foray.records import RunSpec
+from foray.runs.diverged import fail_if_diverged
 from foray.runs.points import drop_points_after
 from foray.runs.schemas import Outcome
 from foray.runs.tables import CHANGE_RUNS, Artifact, Attempt, Run, Worker
@@ -143,6 +144,7 @@ def take_back(
             # The lease stays set, which lets a later log revive the run.
             run.status, run.finished_at = "failed", now(session)
             run.error = "The program that was logging this run went silent before finishing it."
+            fail_if_diverged(run)
     return list(runs)
 
 
