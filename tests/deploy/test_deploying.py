@@ -31,6 +31,11 @@ def test_the_token_and_backup_commands_run_beside_a_server_that_trains(cluster, 
     assert re.search(r"wall-screen +read-only", done.stdout)
     assert re.search(r"Restored the backup of .* UTC: 1 run, \d+ files", done.stdout)
 
+    cluster.post(f"/runs/{run_id}/cancel")
+    cluster.wait_ended(run_id)
+    assert cluster.start("backup", tmp_path / "backup", artifact_url=f"{tmp_path}/no").wait() == 1
+    assert re.search(r"still holds the backup of .*\nerror: missing or damaged", cluster.log)
+
     with Cluster(Settings(data_dir=tmp_path / "restored")) as restored:
         run = restored.serve(workers=0).run(run_id)
         assert (run["status"], run["checkpoint_step"] >= saved) == ("queued", True)
