@@ -31,6 +31,7 @@ from foray.infra.broker import Broker
 from foray.infra.resources import Resources
 from foray.infra.retries import retry
 from foray.runs import lifecycle
+from foray.runs.schemas import RunResumption
 from foray.runs.service import get_run
 from foray.runs.tables import UNFINISHED, Attempt, Run, Worker
 from foray.settings import Settings
@@ -129,7 +130,7 @@ class Soak:
         while True:
             with suppress(DBAPIError), self.resources.db.write() as session:
                 cancelled = select(Run).where(Run.status == "cancelled").with_for_update()
-                lifecycle.resume(session, session.scalars(cancelled).all())
+                lifecycle.resume(session.scalars(cancelled).all(), RunResumption())
                 pids = {worker.id: worker.pid for worker in session.scalars(select(Worker))}
                 return session.scalars(select(Run)).all(), pids
             time.sleep(0.2)

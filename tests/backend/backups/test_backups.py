@@ -145,7 +145,7 @@ def test_every_row_and_file_comes_back_on_either_database(api, resources, new_st
     restore(target, root)
     assert contents(target) == contents(resources)
     with TestClient(create_app(target), base_url=api.base_url) as restored:
-        for path in ("/runs/2/metrics?name=loss", "/runs/2/episodes?format=csv", "/curves"):
+        for path in ("/runs/2/metrics?format=csv", "/runs/2/episodes?format=csv", "/curves"):
             assert restored.get(path).raise_for_status().text == api.get(path).text
 
 
