@@ -207,6 +207,12 @@ def test_a_pair_of_arrays_is_a_run(files, overrides):
     assert curve(record) == [(10, 1), (20, 2), (30, 3)]
 
 
+def test_nan_that_pads_a_shorter_run_is_no_point():
+    files = {"dqn_pong.npz": npz(steps=[10, 20], returns=[[1, 2], [3, np.nan]])}
+    short = read(files).runs[1].record
+    assert (curve(short), codes(short), short.info.status) == ([(10, 3)], set(), "completed")
+
+
 def test_each_row_of_an_array_of_returns_is_a_run():
     contents = read({"dqn_pong.npz": npz(steps=[10, 20], returns=[[1, 2], [3, 4], [5, 6]])})
     assert [curve(found.record)[-1] for found in contents.runs] == [(20, 2), (20, 4), (20, 6)]

@@ -160,12 +160,16 @@ def _runs(
     check_limit(len(rows), limits.MAX_RUNS, "runs")
     seeded = _SEED_LAST.fullmatch(path.name) if len(rows) == 1 and not x else None
     for steps_row, values in zip(np.broadcast_to(steps, rows.shape), rows, strict=True):
+        # Among several runs, NaN pads the shorter ones.
+        end = len(np.trim_zeros(~np.isnan(values), "b")) if len(rows) > 1 else len(values)
         yield Draft(
             format="numpy",
             files=files,
             path=path,
             returns={
-                phase or columns.phase_of(y) or read_path(path).phase: Series(steps_row, values)
+                phase or columns.phase_of(y) or read_path(path).phase: Series(
+                    steps_row[:end], values[:end]
+                )
             },
             means=columns.holds_means(y),
             means_stated=y.startswith(_BDQN_RETURNS),

@@ -35,8 +35,8 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
             reading.skip(file, f"left out {name[:80]!r}, which is no list of steps and numbers")
             continue
         check_limit(len(x), limits.MAX_ROWS, "rows", file.path)
-        if len(x):
-            series[name] = Series(x, y)
+        if logged := [place for place, value in enumerate(values) if value is not None]:
+            series[name] = Series(x[logged], y[logged])
     configuration.configure(draft, configuration.read_beside(files, reading))
     fill_from_series(draft, series, reading.overrides)
     yield draft
