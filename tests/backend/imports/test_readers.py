@@ -210,7 +210,7 @@ def test_a_pair_of_arrays_is_a_run(files, overrides):
 def test_nan_that_pads_a_shorter_run_is_no_point():
     files = {"dqn_pong.npz": npz(steps=[10, 20], returns=[[1, 2], [3, np.nan]])}
     short = read(files).runs[1].record
-    assert (curve(short), codes(short), short.info.status) == ([(10, 3)], set(), "completed")
+    assert (curve(short), codes(short), short.info.status) == ([(10, 3)], set(), "succeeded")
 
 
 def test_each_row_of_an_array_of_returns_is_a_run():
