@@ -32,3 +32,18 @@ def codes(notes):
 
 def said(notes, code):
     return " ".join(note["message"] for note in notes if note["code"] == code)
+
+
+def log_run(api, steps, returns, *, steps_budget=None, **fields):
+    """Log a whole run over REST, and give its id."""
+    names = {"experiment": "logged", "algorithm": "mine", "environment": "CartPole-v1"}
+    opened = api.post("/runs", json={**names, "steps": steps_budget, **fields})
+    assert opened.is_success, opened.text
+    run = opened.json()
+    episodes = [
+        {"index": index, "step": int(step), "return": float(value)}
+        for index, (step, value) in enumerate(zip(steps, returns, strict=True))
+    ]
+    api.post(f"/runs/{run['id']}/log", json={"episodes": episodes}).raise_for_status()
+    api.post(f"/runs/{run['id']}/finish", json={}).raise_for_status()
+    return run["id"]

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from foray.analysis.intervals import Sample
+from foray.analysis.bootstrap import Sample
 from foray.records import Floats
 
 _SIDES: tuple[Literal["left", "right"], ...] = "left", "right"

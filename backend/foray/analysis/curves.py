@@ -84,6 +84,12 @@ class Polyline:
         values = np.where((gone > 0) & (width > 0), between, self.y[left])
         return np.where(where <= self.x[-1], values, np.nan)
 
+    def up_to(self, end: float) -> "Polyline":
+        if end >= self.x[-1]:
+            return self
+        last, before = np.array([end]), self.x < end
+        return Polyline(np.append(self.x[before], last), np.append(self.y[before], self.at(last)))
+
     @quietly
     def running_area(self) -> Floats:
         """The area from 0 to each point."""

@@ -1,17 +1,16 @@
-"""95% intervals over seeds: Student's t, and the percentile bootstrap."""
+"""95% intervals over seeds: for a mean, a ratio of two means, and a probability of improvement."""
 
-import zlib
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from foray.analysis import Band
 from foray.analysis.curves import quietly
 from foray.records import Floats
 
-RESAMPLES = 2_000
+NORMAL_QUANTILE = float(ndtri(0.975))
 
 
 class Interval(NamedTuple):
@@ -41,51 +40,44 @@ def mean_and_band(values: Floats, band: Band = "ci") -> Interval:
     return Interval(mean, np.where(shown, low, np.nan), np.where(shown, high, np.nan))
 
 
-@dataclass(frozen=True, slots=True)
-class Sample:
-    """One group's seeds, and how often each bootstrap resample draws each."""
+@quietly
+def ratio_interval(top: Floats, bottom: Floats) -> Interval:
+    """The ratio of the means of two groups, each [seeds, ...], by Welch's t on its logarithm.
 
-    values: Floats
-    """[seeds], or [seeds, points], in rising order of the last point."""
-    counts: Floats
-    """[1 + resamples, seeds]. The first row takes each seed once, and so gives the estimate."""
-
-    @classmethod
-    def of(cls, values: Floats, name: str, resamples: int = RESAMPLES) -> Self:
-        """`name` fixes the draws, so neither other groups nor the seeds' order change them."""
-        seeds = len(values)
-        generator = np.random.default_rng(zlib.crc32(name.encode()))
-        drawn = generator.integers(seeds, size=(1 + resamples, seeds))
-        drawn[0] = np.arange(seeds)
-        drawn += seeds * np.arange(1 + resamples)[:, None]
-        counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        return cls(values, counts.astype(np.float64)).over(values)
-
-    def over(self, values: Floats) -> Self:
-        """The same draws, of other values of these seeds."""
-        order = np.argsort(values.reshape(len(values), -1)[:, -1], kind="stable")
-        return type(self)(values[order], self.counts)
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    @quietly
-    def means(self) -> Floats:
-        """[1 + resamples, ...]"""
-        return self.counts @ self.values / len(self)
-
-
-def percentile_interval(draws: Floats, *samples: Sample) -> Interval:
-    """From a statistic of `samples`, [1 + resamples, ...]. A lone seed leaves no interval."""
-    value = draws[0]
-    if any(len(sample) < 2 for sample in samples):
+    There is no interval unless each group has two seeds and a positive mean.
+    """
+    value = top.mean(axis=0) / bottom.mean(axis=0)
+    if min(len(top), len(bottom)) < 2:
         return Interval(value, value * np.nan, value * np.nan)
-    ordered = np.sort(draws[1:], axis=0)
-    tail = len(ordered) // 40
-    return Interval(value, ordered[tail], ordered[-1 - tail])
+    groups = top, bottom
+    variances = np.array([g.var(axis=0, ddof=1) / (len(g) * g.mean(axis=0) ** 2) for g in groups])
+    half = half_width(variances, [len(group) for group in groups])
+    half = np.where((top.mean(axis=0) > 0) & (bottom.mean(axis=0) > 0), half, np.nan)
+    return Interval(value, value * np.exp(-half), value * np.exp(half))
+
+
+def improvement_interval(chance: float, ours: Sequence[int], theirs: Sequence[int]) -> Interval:
+    """For a mean over tasks of Mann and Whitney's statistic, given each side's seeds on each task.
+
+    It holds every true chance from which the measured one is no surprise (Newcombe, 2006, method
+    5). Unlike a bootstrap's, it keeps a width when every run of one side beats the other's.
+    """
+    m, n = np.array([ours, theirs], np.float64)
+    true = np.union1d(np.linspace(0, 1, 10_001), [chance])
+    overlap = (1 - true) / (2 - true) + true / (1 + true)
+    pairs = (1 / (m * n)).sum() + (((m + n) / 2 - 1) / (m * n)).sum() * overlap
+    variance = true * (1 - true) * pairs / len(ours) ** 2
+    fits = true[(true - chance) ** 2 <= NORMAL_QUANTILE**2 * variance]
+    ends = fits[[0, -1]] if min(*ours, *theirs) > 1 else [np.nan] * 2
+    return Interval(*map(np.asarray, (chance, *ends)))
 
 
 @quietly
-def ratio(top: Floats, bottom: Floats | float) -> Floats:
-    """Infinite where the divisor is not positive, since no finite ratio bounds that resample."""
-    return np.where(np.greater(bottom, 0), top / bottom, np.inf)
+def half_width(variances: Floats, seeds: Sequence[int]) -> Floats:
+    """For a sum of independent parts, whose `variances` [parts, ...] come from so many seeds each.
+
+    The degrees of freedom are Welch and Satterthwaite's.
+    """
+    total = variances.sum(axis=0)
+    freedom = 1 / np.tensordot(1 / (np.array(seeds) - 1), (variances / total) ** 2, 1)
+    return np.where(total == 0, 0.0, stdtrit(freedom, 0.975) * np.sqrt(total))

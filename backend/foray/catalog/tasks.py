@@ -1,6 +1,6 @@
 """Naming tasks, for runs of any source. An environment need not be in the catalogue."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from foray.catalog.entries import Facts
@@ -16,7 +16,7 @@ def canonical_environment(name: str, params: Mapping[str, Any]) -> tuple[str, di
     return (found[0].name, {**found[1], **params}) if found else (name, dict(params))
 
 
-def task_name(environment: str, params: Mapping[str, Any]) -> str:
+def task_name(environment: str, params: Mapping[str, Any], without: Collection[str] = ()) -> str:
     """Such as ``Pong`` or ``DeepSea(size=20)``."""
     shown = dict(params)
     if found := find_environment(environment):
@@ -28,6 +28,7 @@ def task_name(environment: str, params: Mapping[str, Any]) -> str:
             if name not in entry.protocol_params
             and (name in entry.named_params or name not in defaults or value != defaults[name])
         }
+    shown = {name: value for name, value in shown.items() if name not in without}
     return f"{environment}({spell_params(dict(sorted(shown.items())))})" if shown else environment
 
 

@@ -89,13 +89,13 @@ def compare(
     phase: Annotated[Literal["train", "eval"], typer.Option(help="Whose episodes.")] = "train",
     window: Annotated[int | None, typer.Option(help="Episodes that a score averages.")] = None,
     area_window: Annotated[int | None, typer.Option(help="The same for areas.")] = None,
-    until: Annotated[PerTask, typer.Option(help="The latest horizon: 5M or Pong:5M.")] = None,
+    until: Annotated[
+        PerTask, typer.Option(help="The latest horizon: 5M, '50M frames' or Pong:5M.")
+    ] = None,
     floor: Annotated[PerTask, typer.Option(help="Where areas start: 0 or Pong:-21.")] = None,
     random: Annotated[PerTask, typer.Option(help="What normalises to 0: Hopper:18.")] = None,
     human: Annotated[PerTask, typer.Option(help="What normalises to 1: Hopper:3200.")] = None,
-    pool: Annotated[
-        list[str] | None, typer.Option(help="A task's parameter to treat as a seed.")
-    ] = None,
+    pool: Annotated[list[str] | None, typer.Option(help="A parameter to treat as a seed.")] = None,
     reduce: Annotated[
         Literal["best", "mean"] | None, typer.Option(help="One row for an algorithm's grid.")
     ] = None,
@@ -103,6 +103,16 @@ def compare(
     best_by: Annotated[
         Literal["area", "score"], typer.Option(help="What makes a setting the best.")
     ] = "area",
+    failed: Annotated[
+        Literal["last", "floor", "drop"] | None,
+        typer.Option(help="How failed seeds count. By default their lines have no figures."),
+    ] = None,
+    protocols: Annotated[
+        Literal["same", "any"], typer.Option(help="any compares runs whose protocols differ.")
+    ] = "same",
+    interval: Annotated[
+        Literal["t", "percentile"], typer.Option(help="percentile gives rliable's intervals.")
+    ] = "t",
     algorithm: Algorithms = None,
     environment: Environments = None,
     label: Labels = None,
@@ -144,7 +154,7 @@ def compare(
     for table in tables:
         _print_figures(table)
     notes = [note for table in (rows_table(comparison), *tables) for note in table.notes]
-    for note in dict.fromkeys(notes):
+    for note in dict.fromkeys([comparison.basis, *notes]):
         say(note)
 
 

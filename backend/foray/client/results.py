@@ -26,10 +26,13 @@ class Runs(list[RunOut]):
 
 class Comparison(schemas.Comparison):
     def to_frame(self, table: Literal["rows", "aggregates"] = "rows") -> "DataFrame":
-        """An estimate is three columns, such as ``auppr``, ``auppr_low`` and ``auppr_high``."""
+        """An estimate is three columns, such as ``auppr``, ``auppr_low`` and ``auppr_high``.
+
+        Each row has its `notes`. What holds for all is in the frame's ``attrs``.
+        """
         if table == "aggregates":
-            return _flat(schemas.Aggregate, self.aggregates)
-        return _flat(schemas.Row, self.rows)
+            return _with_basis(_flat(schemas.Aggregate, self.aggregates), self)
+        return _with_basis(_flat(schemas.Row, self.rows), self)
 
 
 class Curves(schemas.Curves):
@@ -38,12 +41,18 @@ class Curves(schemas.Curves):
         import pandas
 
         rows = [
-            (curve.task, curve.label, *point)
+            (curve.task, curve.label, *point, curve.axis)
             for curve in self.items
             for point in zip(curve.x, curve.mean, curve.low, curve.high, curve.seeds, strict=True)
         ]
         numbers = dict.fromkeys(("x", "mean", "low", "high"), float)
-        return pandas.DataFrame(rows, columns=["task", "label", *numbers, "seeds"]).astype(numbers)
+        frame = pandas.DataFrame(rows, columns=["task", "label", *numbers, "seeds", "axis"])
+        return _with_basis(frame.astype(numbers), self)
+
+
+def _with_basis(frame: "DataFrame", report: schemas.Report) -> "DataFrame":
+    frame.attrs = {"basis": report.basis, "warnings": [note.message for note in report.warnings]}
+    return frame
 
 
 def read_points(content: bytes) -> "DataFrame":

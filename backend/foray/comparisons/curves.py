@@ -12,12 +12,14 @@ from foray.analysis.curves import Polyline
 from foray.analysis.intervals import mean_and_band
 from foray.analysis.thinning import multiples, stride_for
 from foray.comparisons.cache import Cache, version
-from foray.comparisons.compared_runs import ComparedRuns, Task
+from foray.comparisons.compared_runs import ComparedRuns
+from foray.comparisons.estimates import json_values
 from foray.comparisons.grids import lines
 from foray.comparisons.groups import Group
-from foray.comparisons.outcomes import json_values
 from foray.comparisons.queries import Axis, CurvesQuery
 from foray.comparisons.schemas import Curve, Curves, RunCurve
+from foray.comparisons.seeds import named
+from foray.comparisons.tasks import Task
 from foray.records import Floats, Note
 from foray.runs.tables import Run
 from foray.series.lookup import Part, Series, fetch, find_series
@@ -36,7 +38,7 @@ def curves(session: Session, query: CurvesQuery) -> Curves:
         for task in compared.tasks
         for group in task.groups
     ]
-    fresh = [it.group.run_ids for it in drawings if it.drawn is None]
+    fresh = [[run.id for run in it.runs] for it in drawings if it.drawn is None]
     alone = any(len(ids) == 1 for ids in fresh)
     parts: list[Part] = ["sketch", "envelope"] if query.runs or alone else ["sketch"]
     compared.series_by_run |= find_series(session, [*chain(*fresh)], compared.key, parts)
@@ -55,15 +57,23 @@ class _Drawing:
     group: Group
 
     def __post_init__(self) -> None:
-        self.axis: Axis = self.query.x or ("frames" if self.task.in_frames else "steps")
-        self.start, self.end = self.query.bounds
+        query, task, group = self.query, self.task, self.group
+        self.axis: Axis = query.x or task.unit
+        self.start, self.end = query.bounds
         self.notes: list[Note] = []
         self.ends: Floats = np.empty(0)
-        query = self.query
-        runs = tuple((version(run), self._scale(run)) for run in self.group.runs)
+        over_frames = self.axis == "frames" or (task.unit == "frames" and task.until)
+        self.unplaced = [run for run in group.drawn if over_frames and not task.frames(run)]
+        self.runs = [run for run in group.drawn if run not in self.unplaced]
+        runs = tuple((version(run), self._scale(run), self._until(run)) for run in self.runs)
         view = self.axis, self.start, self.end, query.window, query.band, query.points, query.runs
         # While one group trains, the others' curves come from the cache.
-        self.key = runs, self.compared.key, view
+        self.key = (
+            runs,
+            self.compared.key,
+            view,
+            (*group.held.items(), bool(group.held) and task.horizon),
+        )
         self.drawn = _drawn.get(self.key)
 
     def curve(self) -> Curve:
@@ -71,24 +81,30 @@ class _Drawing:
         numbers = 5 * len(drawn["x"]) + sum(2 * len(run.x) for run in drawn["runs"])
         _drawn.put(self.key, drawn, 2_000 + 32 * numbers)
         fields: dict[str, Any] = drawn | {"notes": [*group.notes, *drawn["notes"]]}
+        if self.unplaced and not any(note.code == "frames_unknown" for note in group.notes):
+            message = (
+                f"left off this axis, since the frames per step are unknown: {named(self.unplaced)}"
+            )
+            fields["notes"].append(Note(code="frames_unknown", message=message))
         # The numbers were made as the right types, and checking them again would copy them.
         return Curve.model_construct(
             task=self.task.name,
             label=group.label,
             algorithm=group.algorithm,
-            run_ids=group.run_ids,
+            run_ids=[run.id for run in self.runs],
             provisional=group.provisional,
             axis=self.axis,
-            window=max(map(self.compared.window, group.runs or group.selected)),
+            window=max(map(self.compared.window, self.runs or group.selected)),
             **fields,
         )
 
     def _draw(self) -> dict[str, Any]:
-        runs, most = self.group.runs, self.query.points
+        runs, most = self.runs, self.query.points
         if self.axis in ("episodes", "time"):
             x, values, own = self._from_whole(self._against_episodes())
-        elif all(self._series(run).points <= most for run in runs):
-            x, values, own = self._from_whole(self._own_curves(0, np.inf, None))
+        elif self.group.held or all(self._series(run).points <= most for run in runs):
+            whole = self._own_curves(0, np.inf, None)
+            x, values, own = self._from_whole({run: self._shown(run, whole[run]) for run in runs})
         else:
             x, values, own = self._from_digests()
         seeds = np.isfinite(values).sum(axis=0)
@@ -120,12 +136,11 @@ class _Drawing:
         return x, np.array([line.at(x) for line in whole.values()]), own
 
     def _from_digests(self) -> tuple[Floats, Floats, dict[Run, Polyline]]:
-        runs, most = self.group.runs, self.query.points
-        self.ends = np.array(
-            [self._series(run).last_step * self._scale(run) for run in runs], float
-        )
+        runs, most = self.runs, self.query.points
+        lasts = [min(self._series(r).last_step, self._until(r)) * self._scale(r) for r in runs]
+        self.ends = np.array(lasts, float)
         wanted = self.query.runs or len(runs) == 1
-        own = self._own_curves(self.start, self.end, most) if wanted else {}
+        own = self._own_curves(self.start, min(self.end, max(lasts)), most) if wanted else {}
         # A lone run needs no common grid, and its own points keep its spikes.
         if len(runs) == 1 and len((alone := own[runs[0]]).x) >= most / 2:
             return alone.x, alone.y[None], own
@@ -150,10 +165,23 @@ class _Drawing:
         return self.compared.series_by_run[run.id]
 
     def _scale(self, run: Run) -> int:
-        return (run.frames_per_step or self.task.scale(run)) if self.axis == "frames" else 1
+        return (self.task.frames(run) or 1) if self.axis == "frames" else 1
+
+    def _until(self, run: Run) -> float:
+        """The user's horizon, in the run's steps."""
+        return (self.task.until or np.inf) / self.task.scale(run)
+
+    def _shown(self, run: Run, line: Polyline) -> Polyline:
+        """A run's whole curve, held on if it failed and the user chose so, and cut at `until`."""
+        if run.id in self.group.held:
+            level, end = self.group.held[run.id], (self.task.horizon or 0) / self.task.scale(run)
+            x = np.minimum([line.x[-1] + self._scale(run), np.inf], end * self._scale(run))
+            y = np.full(2, line.y[-1] if level is None else level)
+            line = Polyline(np.append(line.x, x), np.append(line.y, y))
+        return line.up_to(self._until(run) * self._scale(run))
 
     def _own_curves(self, start: float, end: float, most: int | None) -> dict[Run, Polyline]:
-        scales = {run: self._scale(run) for run in self.group.runs}
+        scales = {run: self._scale(run) for run in self.runs}
         views = [
             View(self._series(run), self.compared.window(run), start / scale, end / scale)
             for run, scale in scales.items()
@@ -171,16 +199,18 @@ class _Drawing:
             source = own if timed or training is None else training
             if len(source) <= ELAPSED:
                 continue
-            marks = source[INDEX] + 1 if self.axis == "episodes" else source[ELAPSED]
-            if not (known := np.isfinite(marks)).any():
+            places = source[INDEX] + 1 if self.axis == "episodes" else source[ELAPSED]
+            if not (known := np.isfinite(places)).any():
                 continue
-            marks = np.maximum.accumulate(marks[known])
+            places = np.maximum.accumulate(places[known])
             if source is own and known.all():
-                whole[run] = Polyline(marks, line.y)
+                whole[run] = Polyline(places, line.y)
             else:
                 steps = np.append(0, source[STEP, known])
-                whole[run] = Polyline(np.interp(line.x, steps, np.append(0, marks)), line.y)
-        if lacking := [run.id for run in self.group.runs if run not in whole]:
+                whole[run] = Polyline(np.interp(line.x, steps, np.append(0, places)), line.y)
+            if (until := self._until(run)) < line.x[-1]:
+                whole[run] = whole[run].up_to(float(np.interp(until, line.x, whole[run].x)))
+        if lacking := [run.id for run in self.runs if run not in whole]:
             what = "episode counts" if self.axis == "episodes" else "times"
             message = f"runs with no {what} are left out: {listed(lacking)}"
             self.notes.append(Note(code="no_axis", message=message))
@@ -188,11 +218,11 @@ class _Drawing:
 
     def _with_training(self) -> Iterator[tuple[Run, Polyline, Floats, Floats | None]]:
         """Each run with its curve, the points behind that, and its training episodes."""
-        runs = self.group.runs
+        runs = self.runs
         segments = fetch(self.session, [self._series(run).span() for run in runs], extras=True)
         is_training = self.compared.key == "train"
         series_by_run = (
-            {} if is_training else find_series(self.session, self.group.run_ids, "train")
+            {} if is_training else find_series(self.session, [run.id for run in runs], "train")
         )
         spans = [series_by_run[run.id].span() for run in runs if run.id in series_by_run]
         others = fetch(self.session, spans, extras=True)

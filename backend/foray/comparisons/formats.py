@@ -72,8 +72,10 @@ def _csv(table: Table) -> str:
                 [f"{name}_{end}", *(getattr(cell, end, None) for cell in cells)]
                 for end in ("low", "high")
             )
-    if any(column.published for column in table.columns):
-        columns.append(["notes", " ".join(table.notes), *[None] * (len(table.rows) - 1)])
+    if table.rows and (said := " ".join(filter(None, [table.basis, *table.notes]))):
+        # What holds for the whole table stands in its first row.
+        name = "table_notes" if any(column[0] == "notes" for column in columns) else "notes"
+        columns.append([name, said, *[None] * (len(table.rows) - 1)])
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
         [protect_cell(cell) if isinstance(cell, str) else cell for cell in row]
@@ -94,14 +96,15 @@ def _markdown(table: Table) -> str:
     header, *body = ([*map(escape, row)] for row in _shown(table))
     rule = ["---" if column.kind == "text" else "---:" for column in table.columns]
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *body)]
-    notes = ["", *(f"- {escape(note)}" for note in table.notes)] if table.notes else []
-    return "\n".join([*lines, *notes, ""])
+    notes = [f"- {escape(note)}" for note in (table.basis, *table.notes) if note]
+    return "\n".join([*lines, *[""] * bool(notes), *notes, ""])
 
 
 def _latex(table: Table) -> str:
     """It needs no package. A float cannot span pages, so a long table comes in parts."""
     header, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in _shown(table))
     alignment = "".join("l" if column.kind == "text" else "r" for column in table.columns)
+    caption = f"{table.title}. {table.basis}" if table.basis else table.title
     parts = []
     for start in range(0, len(body) or 1, _LATEX_ROWS):
         end = start + _LATEX_ROWS
@@ -109,7 +112,7 @@ def _latex(table: Table) -> str:
         lines = [
             r"\begin{table}",
             r"\centering\small",
-            rf"\caption{{{_latex_text(table.title)}{' (continued)' if start else ''}}}",
+            rf"\caption{{{_latex_text(f'{table.title} (continued)' if start else caption)}}}",
             rf"\sbox0{{\begin{{tabular}}{{{alignment}}}",
             *(r"\hline", header, r"\hline", *body[start:end], r"\hline"),
             r"\end{tabular}}",

@@ -1,25 +1,23 @@
 """Views of a grid of settings: the best, the mean, and the result against one parameter."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sqlalchemy.orm import Session
 
 from foray.comparisons.compared_runs import ComparedRuns, select_runs
-from foray.comparisons.groups import Group, differing, spelt, task_without
+from foray.comparisons.groups import Group
+from foray.comparisons.lines import differing, spelt, task_without
 from foray.comparisons.outcomes import Outcomes, measure_groups
 from foray.comparisons.queries import Selection
 from foray.comparisons.schemas import Sensitivity, Sweep
 from foray.errors import InvalidInput, unknown
 from foray.records import Note
 from foray.series.lookup import Part
-from foray.text.wording import natural
+from foray.text.wording import listed, natural
 
-_GRID_VALUES = re.compile(r"\s*\([^()=]+=.*\)$")
 _OPTIMISTIC = Note(
     code="optimistic_best",
     message="The best setting is picked on the same seeds that score it, so its result is "
@@ -49,6 +47,12 @@ def lines(session: Session, query: Selection, parts: Sequence[Part] = ()) -> Com
                 others = [run for group in rivals if group is not best for run in group.selected]
                 setting = _setting(best, varied)
                 line = replace(best, label=label, selected=best.selected + others, setting=setting)
+                if beaten := [
+                    group.label for group in rivals if group.failed and group is not best
+                ]:
+                    line.note(
+                        "settings_failed", f"settings with failed seeds lose: {listed(beaten)}"
+                    )
             reduced[where].append(line)
     for task in compared.tasks:
         task.groups = sorted(reduced[task.name], key=lambda group: natural(group.label))
@@ -87,7 +91,7 @@ def task_parameters(compared: ComparedRuns) -> list[str]:
 def _check_by(compared: ComparedRuns) -> set[str]:
     """The agents' parameters. `by` may name one of these or of a task's."""
     by, firsts = compared.query.by, [group.selected[0] for group in compared.groups]
-    of_agents = {name for run in firsts for name in run.params}
+    of_agents = {name for group in compared.groups for name in group.params}
     known = of_agents.union(*(run.environment_params for run in firsts))
     if by and firsts and by not in known:
         raise InvalidInput(unknown("parameter", by, sorted(known)), field="by")
@@ -99,19 +103,19 @@ def _families(compared: ComparedRuns, *, join_named: bool = True) -> Families:
 
     But beside the algorithm's own name, another is a rival's, as "oppo without bonus" is.
     """
-    labels: dict[str, set[str]] = defaultdict(set)
+    groups: dict[str, list[Group]] = defaultdict(list)
     for group in compared.groups:
-        labels[group.algorithm].add(group.label)
+        groups[group.algorithm].append(group)
     by_hand = {
         algorithm
-        for algorithm, own in labels.items()
-        if join_named and len(own) > 1 and not any(map(_GRID_VALUES.search, own))
-        if algorithm.casefold() not in map(str.casefold, own)
+        for algorithm, own in groups.items()
+        if join_named and len({group.label for group in own}) > 1
+        if all(g.label == g.family and g.label.casefold() != algorithm.casefold() for g in own)
     }
     families: Families = defaultdict(list)
     for group in compared.groups:
-        stem = _GRID_VALUES.sub("", group.label) or group.label
-        families[group.task, group.algorithm if group.algorithm in by_hand else stem].append(group)
+        name = group.algorithm if group.algorithm in by_hand else group.family
+        families[group.task, name].append(group)
     return families
 
 
@@ -132,27 +136,48 @@ def _split(name: str, settings: list[Group], by: str | None) -> dict[str, list[G
 
 
 def _best(rivals: list[Group], outcomes: Outcomes, compared: ComparedRuns) -> Group:
-    def merit(group: Group) -> tuple[bool, float]:
-        if outcome := outcomes.get((group.task, group.label)):
-            values = outcome.areas if compared.query.best_by == "area" else outcome.scores
-            if np.isfinite(values).all():
-                return True, float(values.mean()) * (1 if compared.goal == "max" else -1)
-        return outcome is not None, -np.inf
+    def merit(group: Group) -> tuple[float, ...]:
+        """However failed seeds count, a setting that has some loses to any that has none."""
+        outcome = outcomes.get((group.task, group.label))
+        value = outcome and (
+            outcome.mean_return if compared.query.best_by == "area" else outcome.score
+        )
+        if not (outcome and value):
+            return bool(group.runs or group.failed), not group.failed, False, -len(group.failed)
+        return (
+            True,
+            not group.failed,
+            True,
+            outcome.stop,
+            value.value * (-1 if compared.goal == "min" else 1),
+        )
 
+    if len(rivals) > 1 and not compared.goal:
+        raise InvalidInput(compared.goal_needed.message, field="goal")
     if len(rivals) > 1 and _OPTIMISTIC not in compared.warnings:
         compared.warnings.append(_OPTIMISTIC)
     return max(rivals, key=merit)
 
 
 def _mean(label: str, settings: list[Group]) -> Group:
-    runs = sorted((run for group in settings for run in group.runs), key=lambda run: run.id)
-    notes = [note for group in settings for note in group.notes]
-    notes = [note for note in dict.fromkeys(notes) if note.code != "no_data" or not runs]
+    first, stops = settings[0], [group.stop for group in settings if group.stop is not None]
+    mean = Group(first.task, label, label, [], first.settings, first.protocols)
+    for group in settings:
+        mean.selected += group.selected
+        mean.runs += group.runs
+        mean.failed += group.failed
+        mean.left_out += group.left_out
+    mean.runs.sort(key=lambda run: run.id)
+    mean.seeds = sum(group.seeds for group in settings)
+    mean.held = {run_id: level for group in settings for run_id, level in group.held.items()}
+    mean.refusal = next((group.refusal for group in settings if group.refusal), None)
+    mean.stop = None if mean.refusal else min(stops, default=None)
+    notes = dict.fromkeys(note for group in settings for note in group.notes)
+    mean.notes = [note for note in notes if note.code != "no_data" or not mean.runs]
     if (count := sum(bool(group.runs) for group in settings)) > 1:
         message = f"the mean over all runs of {count} settings, whose spread the interval includes"
-        notes.append(Note(code="mean_of_settings", message=message))
-    selected = [run for group in settings for run in group.selected]
-    return Group(settings[0].task, label, selected, runs, notes)
+        mean.note("mean_of_settings", message)
+    return mean
 
 
 def _choices(families: Families, parameter: str) -> dict[tuple[str, str], dict[str, list[Group]]]:

@@ -1,17 +1,37 @@
 """Turning the notes of many lines into a few sentences."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from foray.records import Note
 from foray.text.wording import listed
 
+DECISIVE = (
+    *("failed_seeds", "abandoned_seeds", "goal_needed", "frames_unknown", "ended_short"),
+    *("floor_needed", "incomparable_protocols", "protocols_differ", "failed_choice"),
+    *("labels_left_out", "tasks_left_out"),
+    *("until_past_runs", "unequal_horizons", "failed_runs", "cancelled_runs", "optimistic_best"),
+)
+"""The warnings that take figures away or change what they mean, the gravest first."""
+_MOST_SPELT_OUT = 3
+
 
 def gathered(notes: Iterable[tuple[str, Note]]) -> list[Note]:
-    """Say each note once, after all the places where it holds."""
-    places: dict[Note, list[str]] = {}
+    """One note of each kind, which says where it holds. Each given note comes after its place."""
+    kinds: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for place, note in notes:
-        places.setdefault(note, []).append(place)
-    return [
-        Note(code=note.code, message=f"{listed(where)}: {note.message}")
-        for note, where in places.items()
-    ]
+        kinds[note.code][note.message].append(place)
+    found = []
+    for code, places in kinds.items():
+        messages = [*places]
+        spelt_out = messages if len(messages) <= _MOST_SPELT_OUT else messages[:1]
+        sentences = [f"{listed(places[message])}: {message}" for message in spelt_out]
+        if others := [place for message in messages[len(spelt_out) :] for place in places[message]]:
+            sentences.append(f"Likewise, with details of their own, {listed(others)}")
+        found.append(Note(code=code, message=". ".join(sentences)))
+    return found
+
+
+def gravest_first(notes: Iterable[Note]) -> list[Note]:
+    ranks = {code: rank for rank, code in enumerate(DECISIVE)}
+    return sorted(notes, key=lambda note: ranks.get(note.code, len(ranks)))

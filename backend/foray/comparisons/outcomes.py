@@ -1,4 +1,4 @@
-"""Each group's scores and areas, seed by seed, and the estimates made from them."""
+"""Each group's scores and areas, seed by seed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,21 +7,20 @@ from functools import cached_property
 import numpy as np
 from sqlalchemy.orm import Session
 
-from foray.analysis.intervals import Interval, Sample, mean_and_band, ratio
-from foray.comparisons.compared_runs import ComparedRuns, Task
+from foray.analysis.bootstrap import Sample
+from foray.comparisons.compared_runs import ComparedRuns
+from foray.comparisons.estimates import over_seeds
 from foray.comparisons.groups import Group
-from foray.comparisons.queries import Goal
-from foray.comparisons.schemas import Estimate, Values
-from foray.records import Floats, Note
-from foray.series.measure import Probe, measure
-
-LEARNED_SHARE = 0.01
-"""The share of the optimum's area below which a baseline has not learned."""
+from foray.comparisons.schemas import Estimate
+from foray.comparisons.tasks import Task
+from foray.records import Floats
+from foray.runs.tables import Run
+from foray.series.measure import Probe, Reading, measure
 
 
-@dataclass
+@dataclass(eq=False)
 class Outcome:
-    """A group that has data, measured at rising positions of which the last is the horizon."""
+    """A group that has figures, measured at rising positions of which the last is its stop."""
 
     task: Task
     group: Group
@@ -30,6 +29,17 @@ class Outcome:
     """[seeds, positions]"""
     areas: Floats
     """[seeds, positions], between the curve and zero."""
+    baseline: "Outcome | None" = None
+    """The baseline at the same positions, if it has figures on this task."""
+
+    @property
+    def stop(self) -> int:
+        return int(self.positions[-1])
+
+    @property
+    def provisional(self) -> bool:
+        """Whether it rests on runs that are still training, its own or the baseline's."""
+        return any(side.group.training for side in (self, self.baseline) if side)
 
     def sample(self, values: Floats) -> Sample:
         return self._draws.over(values)
@@ -44,8 +54,7 @@ class Outcome:
 
     @property
     def mean_return(self) -> Estimate | None:
-        horizon = self.positions[-1]
-        return over_seeds(self.areas[:, -1] / horizon) if horizon else None
+        return over_seeds(self.areas[:, -1] / self.stop) if self.stop else None
 
     @cached_property
     def normalised(self) -> Floats | None:
@@ -66,95 +75,60 @@ Outcomes = dict[tuple[str, str], Outcome]
 """By task and label."""
 
 
-def at_horizon(task: Task) -> Floats:
-    return np.array([task.horizon], np.float64)
+def _at_stop(task: Task, stop: int) -> Floats:
+    return np.array([stop], np.float64)
 
 
 def measure_groups(
-    session: Session, compared: ComparedRuns, positions: Callable[[Task], Floats] = at_horizon
+    session: Session,
+    compared: ComparedRuns,
+    baseline: str | None = None,
+    positions: Callable[[Task, int], Floats] = _at_stop,
 ) -> Outcomes:
-    where = {task.name: positions(task) for task in compared.tasks if task.horizon is not None}
-    probes = [
-        Probe(
-            compared.series_by_run[run.id],
-            where[task.name] / task.scale(run),
-            compared.window(run),
-            compared.window(run, compared.query.area_window),
-        )
-        for task in compared.tasks
-        for _, run in task.compared
-    ]
-    readings = iter(measure(session, probes))
-    outcomes = {}
+    """Each group up to the horizon or, while it or the baseline trains, as far as both have got."""
+    wanted: dict[tuple[str, str, int], tuple[Task, Group, Floats]] = {}
+    stops = {}
     for task in compared.tasks:
-        for group in (group for group in task.groups if group.runs):
-            scores, areas = np.array([next(readings) for _ in group.runs]).swapaxes(0, 1)
-            areas = areas * [[task.scale(run)] for run in group.runs]
-            outcomes[task.name, group.label] = Outcome(task, group, where[task.name], scores, areas)
-    return outcomes
+        measured = {g.label: (g, g.stop) for g in task.groups if g.stop is not None}
+        for label, own in measured.items():
+            sides = [own, measured[baseline]] if baseline in measured else [own]
+            stop = stops[task.name, label] = min(reach for _, reach in sides)
+            for group, _ in sides:
+                wanted[task.name, group.label, stop] = task, group, positions(task, stop)
+    probes = [
+        _probe(compared, run, where / task.scale(run), run.id in group.held)
+        for task, group, where in wanted.values()
+        for run in group.runs
+    ]
+    readings = iter(zip(probes, measure(session, probes), strict=True))
+    found = {}
+    for key, (task, group, where) in wanted.items():
+        seeds = [_whole(task, group, run, where, *next(readings)) for run in group.runs]
+        scores, areas = np.array(seeds).swapaxes(0, 1)
+        found[key] = Outcome(task, group, where, scores, areas)
+    for (name, _, stop), outcome in found.items():
+        outcome.baseline = found.get((name, baseline or "", stop))
+    return {cell: found[*cell, stop] for cell, stop in stops.items()}
 
 
-def why_no_auppr(ours: Outcome, baseline: Outcome, goal: Goal) -> Note | None:
-    """The reason that AuPPr has no meaning at the horizon, if it has none."""
-    if goal == "min":
-        message = "less is better here, so the score ratio at the horizon stands in for AuPPr"
-        return Note(code="less_is_better", message=message)
-    if not ours.positions[-1]:
-        return Note(code="no_area", message="the horizon is step 0, so there is no area")
-    top, bottom = ours.area_above_floor[:, -1].mean(), baseline.area_above_floor[:, -1].mean()
-    if not np.isfinite([top, bottom]).all():
-        return Note(code="not_finite", message="no AuPPr: an area holds NaN or infinite values")
-    if min(top, bottom) < 0 and ours.task.references.floor is None:
-        message = "no AuPPr: a mean return is negative and the task's floor is unknown. Give floor"
-        return Note(code="floor_needed", message=message)
-    if not _learned(baseline)[-1]:
-        means = (
-            f"{side.areas[:, -1].mean() / side.positions[-1]:.4g}" for side in (baseline, ours)
-        )
-        message = "no AuPPr: the baseline did not learn. Its mean return is {}, against {}"
-        return Note(code="baseline_did_not_learn", message=message.format(*means))
-    if top < -_rounding(ours)[-1]:
-        message = "no AuPPr: the mean return lies below the floor. Give a lower floor"
-        return Note(code="floor_needed", message=message)
-    return None
+def _probe(compared: ComparedRuns, run: Run, steps: Floats, held: bool) -> Probe:
+    series = compared.series_by_run[run.id]
+    steps = np.minimum(steps, series.last_step) if held else steps
+    return Probe(
+        series, steps, compared.window(run), compared.window(run, compared.query.area_window)
+    )
 
 
-def auppr_draws(ours: Outcome, baseline: Outcome) -> tuple[Floats, list[Sample]]:
-    """[1 + resamples, positions], NaN where it has no meaning, and the samples behind it."""
-    top, bottom = (side.sample(side.area_above_floor) for side in (ours, baseline))
-    draws = ratio(top.means(), bottom.means())
-    meaningful = _learned(baseline) & (top.values.mean(axis=0) >= -_rounding(ours))
-    return np.where(meaningful, np.maximum(draws, 0), np.nan), [top, bottom]
-
-
-def _rounding(outcome: Outcome) -> Floats:
-    """A curve that lies on the floor can leave this much area by rounding alone."""
-    return 1e-10 * abs(outcome.task.floor) * outcome.positions
-
-
-def _learned(baseline: Outcome) -> np.typing.NDArray[np.bool_]:
-    task, area = baseline.task, baseline.area_above_floor.mean(axis=0)
-    optimum = task.references.levels.optimal
-    least = 0 if optimum is None else LEARNED_SHARE * (optimum - task.floor) * baseline.positions
-    learned: np.typing.NDArray[np.bool_] = (area > _rounding(baseline)) & (area >= least)
-    return learned
-
-
-def over_seeds(values: Floats) -> Estimate | None:
-    """A mean with Student's interval. Leaving out a seed that diverged would flatter it."""
-    return estimate(mean_and_band(np.sort(values))) if np.isfinite(values).all() else None
-
-
-def estimate(interval: Interval) -> Estimate | None:
-    value, low, high = json_values(np.ravel(interval))
-    if value is None:
-        return None
-    if low is None or high is None:
-        return Estimate(value=value)
-    return Estimate(value=value, low=low, high=high)
-
-
-def json_values(values: Floats) -> Values:
-    boxed = values.astype(object)
-    boxed[~np.isfinite(values)] = None
-    return list(boxed.tolist())
+def _whole(
+    task: Task, group: Group, run: Run, where: Floats, probe: Probe, reading: Reading
+) -> Reading:
+    """In the task's unit, and with a failed run counted past its end as the user chose."""
+    curve, area = reading.curve, reading.area * task.scale(run)
+    if run.id not in group.held:
+        return Reading(curve, area)
+    level, past = (
+        group.held[run.id],
+        np.maximum(where - probe.series.last_step * task.scale(run), 0),
+    )
+    curve = curve if level is None else np.where(past > 0, level, curve)
+    return Reading(curve, area + past * curve)

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from foray.comparisons.compared_runs import select_runs
 from foray.comparisons.grids import agent_parameters, lines, task_parameters
-from foray.comparisons.groups import UNSET, differing, protocol, spelt
+from foray.comparisons.lines import UNSET, differing, spelt
 from foray.comparisons.queries import Selection
 from foray.comparisons.schemas import Cell, Column, Parameters, Table
 from foray.series.queries import RETURN
@@ -22,8 +22,8 @@ def parameters(session: Session, query: Selection) -> Parameters:
     settings: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for group in compared.groups:
         for run in group.runs or group.selected:
-            settings[group.label].append({"algorithm": run.algorithm, **run.params})
-            settings[group.label][-1].update(protocol(run))
+            own = {"algorithm": run.algorithm, **group.settings[run.id], **group.protocols[run.id]}
+            settings[group.label].append(own)
     rows: list[list[Cell]] = [
         [name, *(_values(settings[label], name) for label in labels)]
         for name in differing([setting for own in settings.values() for setting in own])

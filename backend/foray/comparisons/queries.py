@@ -13,7 +13,16 @@ from foray.series.queries import RETURN, Range, Window
 Axis = Literal["steps", "frames", "episodes", "time"]
 Goal = Literal["max", "min"]
 Format = Literal["json", "csv", "markdown", "latex"]
+Failed = Literal["last", "floor", "drop"]
+Protocols = Literal["same", "any"]
+Method = Literal["t", "percentile"]
 PerTask = Annotated[list[Phrase], Field(max_length=1_000)]
+
+
+KNOWN_GOALS: dict[str, Goal] = {
+    **dict.fromkeys((RETURN, "policy_value", "solved"), "max"),
+    **dict.fromkeys(("regret", "episodes_to_solve", "loss"), "min"),
+}
 
 
 class Selection(RunFilter):
@@ -22,8 +31,8 @@ class Selection(RunFilter):
     metric: Name = Field(RETURN, description="`return`, or the name of a metric.")
     goal: Goal | None = Field(
         None,
-        description="Whether more or less is better. By default less is better for a metric "
-        "whose name holds `regret`, `loss` or `to_solve`.",
+        description="Whether more or less is better. Foray knows it for "
+        f"{', '.join(f'`{name}`' for name in KNOWN_GOALS)}. Others need it for a ranking.",
     )
     phase: Phase = Field("train", description="Whose episodes give the return.")
     window: Window | None = Field(
@@ -32,12 +41,16 @@ class Selection(RunFilter):
         "or one value of a metric.",
     )
     area_window: Window = Field(1, description="The window of the curve that areas lie under.")
-    until: PerTask = Field([], description="The latest horizon: `5000000` or `Pong:5000000`.")
+    until: PerTask = Field(
+        [], description="The latest horizon: `5M`, which is in steps, `50M frames` or `Pong:5M`."
+    )
     floor: PerTask = Field([], description="The level that areas start from: `0` or `Pong:-21`.")
     random: PerTask = Field([], description="The score that normalises to 0: `Hopper:18`.")
     human: PerTask = Field([], description="The score that normalises to 1: `Hopper:3200`.")
     pool: list[Phrase] = Field(
-        [], max_length=20, description="A task's parameter to treat as a seed, such as `mdp_seed`."
+        [],
+        max_length=20,
+        description="A parameter of the task or the agent to treat as a seed, such as `mdp_seed`.",
     )
     reduce: Literal["best", "mean"] | None = Field(
         None, description="Turn each algorithm's settings into one line: the best, or their mean."
@@ -46,6 +59,19 @@ class Selection(RunFilter):
         None, description="Give one line per value of this parameter, the others at their best."
     )
     best_by: Literal["area", "score"] = Field("area", description="What makes a setting the best.")
+    failed: Failed | None = Field(
+        None,
+        description="How a seed that failed before the horizon counts: with its `last` value, with "
+        "the task's `floor`, or not at all (`drop`). By default its line has no figures.",
+    )
+    protocols: Protocols = Field(
+        "same", description="`any` gives ratios and aggregates even where protocols differ."
+    )
+    interval: Method = Field(
+        "t",
+        description="`percentile` gives ratios and aggregates the plain percentile bootstrap of "
+        "rliable, which is too narrow with few seeds.",
+    )
 
 
 class CurvesQuery(Selection, Range):

@@ -5,59 +5,10 @@ from statistics import fmean
 from typing import Self
 
 from foray.catalog.references import ATARI_57, BDQN_PAPER
-from foray.catalog.tasks import canonical_environment, task_facts
-from foray.comparisons.queries import Selection
+from foray.catalog.tasks import task_facts
+from foray.comparisons.per_task import Options
 from foray.comparisons.schemas import Levels
-from foray.errors import InvalidInput
 from foray.runs.tables import Run
-from foray.series.queries import RETURN
-from foray.text.numbers import read_number
-
-_IN_UNITS_OF_RETURN = (RETURN, "policy_value")
-_LARGEST = 1e100
-
-
-class PerTask:
-    """An option given as a number for all tasks, or as ``TASK:NUMBER`` for one."""
-
-    def __init__(self, field: str, entries: list[str], least: float = -_LARGEST) -> None:
-        self.field = field
-        self.values: dict[str, float] = {}
-        for entry in filter(str.strip, entries):
-            task, _, text = (part.strip() for part in entry.rpartition(":"))
-            value = read_number(text)
-            if value is None or not least <= value <= _LARGEST:
-                raise InvalidInput(
-                    f"{entry[:80]!r} must be a number from {least:g} to {_LARGEST:g}, such as 5000 "
-                    "or 2.5M, alone or after a task and a colon",
-                    field=field,
-                )
-            self.values[canonical_environment(task, {})[0].casefold() if task else ""] = value
-
-    def get(self, *names: str) -> float | None:
-        """The value for the first of a task's names that has one."""
-        keys = (*(name.casefold() for name in names), "")
-        return next((self.values[key] for key in keys if key in self.values), None)
-
-
-@dataclass(frozen=True)
-class Options:
-    until: PerTask
-    floor: PerTask
-    random: PerTask
-    human: PerTask
-    catalogued: bool
-    """Whether the catalogue's levels apply to the metric."""
-
-    @classmethod
-    def of(cls, query: Selection) -> Self:
-        return cls(
-            PerTask("until", query.until, least=1),
-            PerTask("floor", query.floor),
-            PerTask("random", query.random),
-            PerTask("human", query.human),
-            query.metric in _IN_UNITS_OF_RETURN,
-        )
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,13 @@
 """A comparison as tables: Foray's own two, and the BDQN paper's two."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from foray.catalog.references import BDQN_PAPER, BDQN_PAPER_NOTES
+from foray.catalog.references import (
+    BDQN_PAPER,
+    BDQN_PAPER_DROPOUT,
+    BDQN_PAPER_DROPOUT_NOTE,
+    BDQN_PAPER_NOTES,
+)
 from foray.comparisons.notes import gathered
 from foray.comparisons.schemas import (
     Cell,
@@ -15,6 +20,7 @@ from foray.comparisons.schemas import (
     SampleComplexity,
     Table,
 )
+from foray.records import Note
 from foray.text.wording import listed
 
 
@@ -30,7 +36,7 @@ def _published(kind: Kind, **names: str) -> list[Column]:
 
 
 _TASK, _LABEL = Column(name="Task", key="task"), Column(name="Agent", key="label")
-_HORIZON = Column(name="Horizon", kind="steps", key="horizon")
+_HORIZON = [Column(name="Horizon", kind="steps", key="horizon"), Column(name="Unit", key="unit")]
 _RATIOS = [
     _estimated("Score / baseline", "ratio", "score_ratio"),
     _estimated("Score / DDQN⁺", "ratio", "ddqn_plus_ratio"),
@@ -54,6 +60,7 @@ _AGGREGATE_FIGURES = [
     _estimated("Mean AuPPr", "ratio", "auppr_mean"),
     _estimated("Median AuPPr", "ratio", "auppr_median"),
     _estimated("Geometric mean AuPPr", "ratio", "auppr_geometric_mean"),
+    _estimated("Median score ratio", "ratio", "score_ratio_median"),
     _estimated("IQM", "number", "iqm"),
     _estimated("Median", "number", "median"),
     _estimated("Mean", "number", "mean"),
@@ -71,20 +78,33 @@ _PUBLISHED_RATIOS = [
     *_published("ratio", human_ratio="BDQN / human", auppr="BDQN AuPPr"),
     *_published("steps", sc="BDQN SC", sc_plus="BDQN SC⁺", steps="Steps"),
 ]
-_INTERVALS = "Brackets hold 95% intervals over seeds."
+_PUBLISHED_DROPOUT = _published("number", dropout_ddqn="Dropout DDQN", random="Random")
+_INTERVALS = {
+    "t": "Brackets hold 95% intervals over seeds.",
+    "percentile": "Brackets hold 95% intervals over seeds. Those of ratios and aggregates are the "
+    "plain percentile bootstrap's, which is too narrow with few seeds.",
+}
+_TWO_HUMANS = (
+    "Score / human and SC use the human scores of the BDQN paper (Mnih et al., 2015). Normalised "
+    "scores use those of the Atari-57 table, which differ on {}."
+)
 
 
 def rows_table(comparison: Comparison, *, every_column: bool = False) -> Table:
     """With `every_column`, for programs: the same columns whatever the runs, notes included."""
     seeds = Column(name="Seeds", kind="number", key="seeds")
+    needed = Column(name="Seeds needed", kind="number", key="seeds_needed")
     table = Table(
         title=f"Results against {comparison.baseline}" if comparison.baseline else "Results",
-        columns=[_TASK, _LABEL, seeds, _HORIZON, *_ROW_FIGURES, *_COMPLEXITIES],
+        basis=comparison.basis,
+        columns=[_TASK, _LABEL, seeds, *_HORIZON, *_ROW_FIGURES, *_COMPLEXITIES, needed],
         rows=[
             [
-                *(row.task, row.label, len(row.run_ids), row.horizon),
+                *(row.task, row.label, row.seeds if every_column else _seeds(row)),
+                *(row.horizon, row.unit),
                 *_cells(row, _ROW_FIGURES),
                 *_complexities(row),
+                row.seeds_needed,
             ]
             for row in comparison.rows
         ],
@@ -92,70 +112,88 @@ def rows_table(comparison: Comparison, *, every_column: bool = False) -> Table:
     )
     if not every_column:
         return _without_empty_columns(table)
-    units = {task.task: task.unit for task in comparison.tasks}
-    table.columns += (Column(name=name) for name in ("unit", "baseline", "provisional", "notes"))
+    names = "seeds_selected", "baseline", "provisional", "failed", "protocols", "interval", "notes"
+    table.columns += (Column(name=name) for name in names)
     for cells, row in zip(table.rows, comparison.rows, strict=True):
-        cells += units[row.task], comparison.baseline, str(row.provisional).lower()
+        cells += row.seeds_selected, comparison.baseline, str(row.provisional).lower()
+        cells += comparison.failed, comparison.protocols, comparison.interval
         cells.append("; ".join(note.message for note in row.notes))
     return table
 
 
+def _seeds(row: Row) -> Cell:
+    return row.seeds if row.seeds == row.seeds_selected else f"{row.seeds} of {row.seeds_selected}"
+
+
 def aggregates_table(comparison: Comparison, *, every_column: bool = False) -> Table:
-    notes = [_INTERVALS]
+    notes = [_INTERVALS[comparison.interval]]
     for first in comparison.aggregates[:1]:
         behind = {"AuPPr is": first.auppr_tasks, "Normalised scores are": first.normalised_tasks}
+        if first.score_ratio_tasks != first.auppr_tasks:
+            behind["The score ratio is"] = first.score_ratio_tasks
         notes += (f"{what} over {listed(tasks, 60)}." for what, tasks in behind.items() if tasks)
-    # An exported table travels without the page's warnings.
-    notes += (f"{warning.message}." for warning in comparison.warnings)
-    if unfinished := [row.label for row in comparison.rows if row.provisional]:
-        notes.append(f"Some runs of {listed(unfinished)} are unfinished, so figures may change.")
+    own = [(it.label, note) for it in comparison.aggregates for note in it.notes]
+    if unfinished := [it.label for it in comparison.aggregates if it.provisional]:
+        notes.append(f"The figures of {listed(unfinished)} rest on unfinished runs.")
     table = Table(
         title=f"Across tasks, against {comparison.baseline or 'no baseline'}",
+        basis=comparison.basis,
         columns=[_LABEL, Column(name="Tasks", kind="number", key="tasks"), *_AGGREGATE_FIGURES],
         rows=[
             [aggregate.label, len(aggregate.tasks), *_cells(aggregate, _AGGREGATE_FIGURES)]
             for aggregate in comparison.aggregates
         ],
-        notes=notes,
+        notes=[*notes, *_reasons(comparison, own)],
     )
     return table if every_column else _without_empty_columns(table)
 
 
 def paper_tables(comparison: Comparison, published: bool) -> PaperTables:
+    # A line that stops short of the horizon, while it or the baseline trains, says so in the notes.
     by_cell = {(row.task, row.label): row.score for row in comparison.rows}
     scores = Table(
         title="Scores",
-        columns=[_TASK, _HORIZON, *(_estimated(label, "number") for label in comparison.labels)],
+        basis=comparison.basis,
+        columns=[_TASK, *_HORIZON, *(_estimated(label, "number") for label in comparison.labels)],
         rows=[
-            [task.task, task.horizon, *(by_cell.get((task.task, it)) for it in comparison.labels)]
-            for task in comparison.tasks
+            [
+                it.task,
+                it.horizon,
+                it.unit,
+                *(by_cell.get((it.task, label)) for label in comparison.labels),
+            ]
+            for it in comparison.tasks
         ],
         notes=_notes(comparison),
     )
     figures = [*_RATIOS, _AUPPR]
     ratios = Table(
         title=f"Ratios and sample complexity, against {comparison.baseline or 'no baseline'}",
-        columns=[_TASK, _LABEL, *figures, *_COMPLEXITIES, _HORIZON],
+        basis=comparison.basis,
+        columns=[_TASK, _LABEL, *figures, *_COMPLEXITIES, *_HORIZON],
         rows=[
-            [row.task, row.label, *_cells(row, figures), *_complexities(row), row.horizon]
+            [row.task, row.label, *_cells(row, figures), *_complexities(row), row.horizon, row.unit]
             for row in comparison.rows
         ],
         notes=_notes(comparison),
     )
     if published:
-        _add_published(scores, _PUBLISHED_SCORES)
-        _add_published(ratios, _PUBLISHED_RATIOS)
+        _add_published(scores, _PUBLISHED_SCORES, BDQN_PAPER, BDQN_PAPER_NOTES)
+        _add_published(scores, _PUBLISHED_DROPOUT, BDQN_PAPER_DROPOUT, [BDQN_PAPER_DROPOUT_NOTE])
+        _add_published(ratios, _PUBLISHED_RATIOS, BDQN_PAPER, BDQN_PAPER_NOTES)
     report = {name: getattr(comparison, name) for name in Report.model_fields}
     return PaperTables(**report, baseline=comparison.baseline, scores=scores, ratios=ratios)
 
 
-def _add_published(table: Table, columns: list[Column]) -> None:
+def _add_published(
+    table: Table, columns: list[Column], by_game: Mapping[str, object], notes: Iterable[str]
+) -> None:
     """Beside the first row of each of the paper's games."""
-    remaining = dict(BDQN_PAPER)
+    remaining = dict(by_game)
     results = [remaining.pop(str(row[0]), None) for row in table.rows]
     if any(results):
         table.columns += columns
-        table.notes += BDQN_PAPER_NOTES
+        table.notes += notes
         for row, result in zip(table.rows, results, strict=True):
             row += _cells(result, columns) if result else [None] * len(columns)
 
@@ -172,14 +210,22 @@ def _complexities(row: Row) -> list[Cell]:
 
 
 def _notes(comparison: Comparison) -> list[str]:
+    notes = [_INTERVALS[comparison.interval]]
+    if any(row.sc or row.sc_plus for row in comparison.rows):
+        notes.append("SC and SC⁺ are in the same unit as the horizon.")
+    if two := [
+        it.task for it in comparison.tasks if it.levels.human not in (None, it.normalised_to)
+    ]:
+        notes.append(_TWO_HUMANS.format(listed(two)))
+    own = [(f"{row.label} on {row.task}", note) for row in comparison.rows for note in row.notes]
+    return [*notes, *_reasons(comparison, own)]
+
+
+def _reasons(comparison: Comparison, own: Iterable[tuple[str, Note]]) -> list[str]:
+    """An exported table travels without the page, so it holds the warnings too."""
     said = {"no_reference", *(warning.code for warning in comparison.warnings)}
-    of_rows = gathered(
-        (f"{row.label} on {row.task}", note)
-        for row in comparison.rows
-        for note in row.notes
-        if note.code not in said
-    )
-    return [_INTERVALS, *(f"{note.message}." for note in (*comparison.warnings, *of_rows))]
+    others = gathered((place, note) for place, note in own if note.code not in said)
+    return [f"{note.message}." for note in (*comparison.warnings, *others)]
 
 
 def _without_empty_columns(table: Table) -> Table:

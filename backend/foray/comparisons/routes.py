@@ -27,6 +27,13 @@ Q = TypeVar("Q", bound=Selection)
 R = TypeVar("R", bound=schemas.Report)
 Compared = Annotated[ComparisonQuery, Query()]
 
+OPTIONS = [
+    field.alias or name
+    for query in (CurvesQuery, TableQuery, PaperQuery)
+    for name, field in query.model_fields.items()
+]
+"""Every report obeys every filter, and passes over the others' options, so one query serves all."""
+
 _MEDIA_TYPES = {"csv": "text/csv", "markdown": "text/markdown", "latex": "text/x-tex"}
 _OR_TEXT: dict[int | str, dict[str, Any]] = {
     200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}

@@ -3,20 +3,19 @@
 import numpy as np
 from sqlalchemy.orm import Session
 
-from foray.analysis.intervals import Sample, percentile_interval, ratio
+from foray.analysis.bootstrap import percentile_interval
+from foray.analysis.intervals import Interval
+from foray.analysis.power import seeds_needed
+from foray.comparisons import ratios
 from foray.comparisons.cache import Cache, version
-from foray.comparisons.compared_runs import ComparedRuns, Task
+from foray.comparisons.compared_runs import ComparedRuns
+from foray.comparisons.estimates import estimate, over_seeds
 from foray.comparisons.groups import Group
-from foray.comparisons.outcomes import (
-    Outcome,
-    Outcomes,
-    auppr_draws,
-    estimate,
-    over_seeds,
-    why_no_auppr,
-)
+from foray.comparisons.outcomes import Outcome, Outcomes
+from foray.comparisons.queries import Method
 from foray.comparisons.schemas import Estimate, Row, SampleComplexity
-from foray.records import Floats, Note
+from foray.comparisons.tasks import Task
+from foray.records import Note
 from foray.runs.tables import Run
 from foray.series.measure import Target, first_steps_reaching
 from foray.text.wording import listed
@@ -25,9 +24,7 @@ _crossings: Cache[float] = Cache(megabytes=8)
 _CROSSING_BYTES = 500
 
 
-def make_rows(
-    session: Session, compared: ComparedRuns, outcomes: Outcomes, baseline: str | None
-) -> list[Row]:
+def make_rows(session: Session, compared: ComparedRuns, outcomes: Outcomes) -> list[Row]:
     to_human = _sample_complexities(session, compared, outcomes, "human")
     to_ddqn_plus = _sample_complexities(session, compared, outcomes, "ddqn_plus")
     rows = []
@@ -38,8 +35,9 @@ def make_rows(
             if outcome := outcomes.get(cell):
                 row.score, row.mean_return = outcome.score, outcome.mean_return
                 row.sc, row.sc_plus = to_human.get(cell), to_ddqn_plus.get(cell)
-                _against_baseline(row, outcome, outcomes.get((task.name, baseline or "")), compared)
-                _against_levels(row, outcome)
+                _say_where(row, outcome)
+                _against_baseline(row, outcome, compared)
+                _against_levels(row, outcome, compared.query.interval)
     return rows
 
 
@@ -50,34 +48,47 @@ def _bare_row(task: Task, group: Group) -> Row:
         label=group.label,
         algorithm=group.algorithm,
         run_ids=group.run_ids,
+        seeds=len(group.runs),
+        seeds_selected=group.seeds,
         provisional=group.provisional,
         horizon=task.horizon,
+        unit=task.unit,
         setting=group.setting,
-        notes=list(group.notes),
+        # A row travels alone, in a CSV or a data frame, so it carries its task's notes too.
+        notes=[*group.notes, *task.notes],
     )
 
 
-def _against_baseline(
-    row: Row, ours: Outcome, baseline: Outcome | None, compared: ComparedRuns
-) -> None:
-    if baseline is None:
-        row.notes.append(Note(code="no_baseline", message="the baseline has no data on this task"))
-        return
-    if reason := why_no_auppr(ours, baseline, compared.goal):
+def _say_where(row: Row, ours: Outcome) -> None:
+    row.provisional |= ours.provisional
+    if ours.stop != row.horizon:
+        row.horizon, who = ours.stop, "it" if ours.stop == ours.group.stop else "the baseline"
+        message = (
+            f"figures stop at {row.unit[:-1]} {ours.stop:,}, which is as far as {who} has trained"
+        )
+        row.notes.append(Note(code="still_training", message=message))
+
+
+def _against_baseline(row: Row, ours: Outcome, compared: ComparedRuns) -> None:
+    baseline, method = ours.baseline, compared.query.interval
+    if reason := ratios.why_no_auppr(ours, compared):
         row.notes.append(reason)
-    else:
-        row.auppr = _bootstrapped(row, *auppr_draws(ours, baseline))
+    if baseline is None or ratios.why_no_ratios(ours, compared):
+        return
+    if not reason:
+        row.auppr = _bounded(row, ratios.auppr(ours, baseline, method), baseline)
+    sides = (side.areas if row.auppr else side.scores for side in (ours, baseline))
+    row.seeds_needed = seeds_needed(*(np.sort(values[:, -1]) for values in sides))
     if row.score is None or row.score.value < 0:
         return
     if (score := baseline.score) and score.value > 0:
-        samples = [side.sample(side.scores) for side in (ours, baseline)]
-        row.score_ratio = _bootstrapped(row, ratio(*(side.means() for side in samples)), samples)
+        row.score_ratio = _bounded(row, ratios.score_ratio(ours, baseline, method), baseline)
     else:
         message = "no score ratio: the baseline's score is not a positive number"
         row.notes.append(Note(code="divisor_not_positive", message=message))
 
 
-def _against_levels(row: Row, ours: Outcome) -> None:
+def _against_levels(row: Row, ours: Outcome, method: Method) -> None:
     if row.score is None or (row.mean_return is None and row.horizon):
         row.notes.append(Note(code="not_finite", message="a run has NaN or infinite values"))
     if row.score is None:
@@ -88,8 +99,8 @@ def _against_levels(row: Row, ours: Outcome) -> None:
         message = "no score ratios: the score is negative"
         row.notes.append(Note(code="negative_score", message=message))
     levels = ours.task.references.levels
-    row.human_ratio = _over_level(row, ours, "human", levels.human)
-    row.ddqn_plus_ratio = _over_level(row, ours, "DDQN⁺", levels.ddqn_plus)
+    row.human_ratio = _over_level(row, ours, "human", levels.human, method)
+    row.ddqn_plus_ratio = _over_level(row, ours, "DDQN⁺", levels.ddqn_plus, method)
     needs = {
         "a human score (for SC and its ratio)": levels.human,
         "DDQN⁺'s score (for SC⁺ and its ratio)": levels.ddqn_plus,
@@ -99,24 +110,28 @@ def _against_levels(row: Row, ours: Outcome) -> None:
         row.notes.append(Note(code="no_reference", message=f"this task lacks {listed(lacking)}"))
 
 
-def _over_level(row: Row, ours: Outcome, name: str, level: float | None) -> Estimate | None:
+def _over_level(
+    row: Row, ours: Outcome, name: str, level: float | None, method: Method
+) -> Estimate | None:
     if level is None or row.score is None or row.score.value < 0:
         return None
     if level <= 0:
         message = f"no ratio to the {name} score, which is not positive"
         row.notes.append(Note(code="divisor_not_positive", message=message))
         return None
+    if method == "t":
+        return over_seeds(ours.scores[:, -1] / level)
     sample = ours.sample(ours.scores)
-    return _bootstrapped(row, sample.means() / level, [sample])
+    return estimate(percentile_interval(sample.means() / level, [sample]))
 
 
-def _bootstrapped(row: Row, draws: Floats, samples: list[Sample]) -> Estimate | None:
-    interval = percentile_interval(draws, *samples)
-    message = "a ratio has no interval: some of the baseline's seeds are not above zero"
-    note = Note(code="unbounded_interval", message=message)
-    if np.isinf(interval.high).any() and note not in row.notes:
+def _bounded(row: Row, interval: Interval, baseline: Outcome) -> Estimate | None:
+    message = "a ratio has no interval: its seeds lie at zero, or too near it to bound the ratio"
+    note, found = Note(code="unbounded_interval", message=message), estimate(interval)
+    lone = min(row.seeds, len(baseline.group.runs)) < 2
+    if found and found.high is None and not lone and note not in row.notes:
         row.notes.append(note)
-    return estimate(interval)
+    return found
 
 
 def _sample_complexities(

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from foray.analysis import Band
-from foray.comparisons.queries import Axis, Goal
+from foray.comparisons.queries import Axis, Failed, Goal, Method, Protocols
 from foray.records import Note
 
 Values = list[float | None]
@@ -37,6 +37,9 @@ class TaskOut(BaseModel):
     horizon: int | None = Field(description="Null until a run has data.")
     horizon_run_id: int | None = Field(description="The run that ends there. Null under `until`.")
     horizon_label: str | None
+    frames_unknown: dict[str, list[int]] = Field(
+        description="By label, the runs that stay off a frames axis for want of `frames_per_step`."
+    )
     floor: float
     levels: Levels
     normalised_from: float | None = Field(description="The score that normalises to 0.")
@@ -48,10 +51,18 @@ class Report(BaseModel):
     """What every answer says of the runs behind it."""
 
     metric: str
-    goal: Goal
+    goal: Goal | None = Field(description="Null for a metric that Foray does not know.")
+    failed: Failed | None = Field(
+        description="How failed seeds count. Null: their lines have no figures."
+    )
+    protocols: Protocols
+    interval: Method
+    basis: str = Field(
+        description="The seeds, horizons and choices behind the figures, for a caption."
+    )
     labels: list[str] = Field(description="Every line's label, in a stable order.")
     tasks: list[TaskOut]
-    warnings: list[Note]
+    warnings: list[Note] = Field(description="One of each kind, the gravest first.")
 
 
 class RunCurve(BaseModel):
@@ -95,8 +106,13 @@ class Row(BaseModel):
     label: str
     algorithm: str
     run_ids: list[int]
+    seeds: int = Field(description="How many seeds are compared.")
+    seeds_selected: int = Field(description="How many there are, those left out included.")
     provisional: bool
-    horizon: int | None
+    horizon: int | None = Field(
+        description="Where its figures stop: short of the task's while it or the baseline trains."
+    )
+    unit: Unit = Field(description="Of the horizon, and of `sc` and `sc_plus`.")
     setting: dict[str, Any] = Field({}, description="What `reduce=best` or `by` chose.")
     score: Estimate | None = None
     mean_return: Estimate | None = None
@@ -107,6 +123,11 @@ class Row(BaseModel):
     normalised_score: Estimate | None = None
     sc: SampleComplexity | None = None
     sc_plus: SampleComplexity | None = None
+    seeds_needed: int | None = Field(
+        None,
+        description="The seeds of it and of the baseline that would tell the two apart, in area or "
+        "else in score, four times in five. Null if the spread is unknown, or it is over 1,000.",
+    )
     notes: list[Note] = []
 
 
@@ -114,10 +135,13 @@ class Aggregate(BaseModel):
     label: str
     tasks: list[str] = Field(description="The tasks that every aggregated label has.")
     auppr_tasks: list[str] = Field(description="Those of them behind the AuPPr figures.")
+    score_ratio_tasks: list[str] = Field(description="Those behind the median score ratio.")
     normalised_tasks: list[str] = Field(description="Those behind the other figures.")
+    provisional: bool
     auppr_mean: Estimate | None = None
     auppr_median: Estimate | None = None
     auppr_geometric_mean: Estimate | None = None
+    score_ratio_median: Estimate | None = None
     iqm: Estimate | None = None
     median: Estimate | None = None
     mean: Estimate | None = None
@@ -132,7 +156,7 @@ class Comparison(Report):
     aggregates: list[Aggregate]
 
 
-class Area(BaseModel):
+class AreaUnder(BaseModel):
     """The mean curve that an area lies under, as the mean height of equal slices."""
 
     task: str
@@ -140,6 +164,12 @@ class Area(BaseModel):
     x: list[float] = Field(description="The slices' edges, from 0 to the horizon.")
     y: Values = Field(description="One fewer than `x`.")
     area: float | None = Field(description="Between the curve and the task's floor.")
+
+
+class Area(AreaUnder):
+    baseline: AreaUnder | None = Field(
+        None, description="The baseline's up to the same step, if this line has not got as far."
+    )
 
 
 class Areas(Report):
@@ -208,6 +238,7 @@ class Column(BaseModel):
 
 class Table(BaseModel):
     title: str
+    basis: str = Field("", description="The seeds, horizons and choices behind the figures.")
     columns: list[Column]
     rows: list[list[Cell]]
     notes: list[str] = []
@@ -221,6 +252,6 @@ class PaperTables(Report):
 
 class Parameters(Report):
     table: Table = Field(description="A row per parameter that differs, a column per label.")
-    varied: list[str] = Field(description="What `by` can take.")
-    poolable: list[str] = Field(description="What `pool` can take.")
+    varied: list[str] = Field(description="What `by` and `pool` can take.")
+    poolable: list[str] = Field(description="Those of them that are a task's.")
     metrics: list[str] = Field(description="What `metric` can take.")

@@ -11,9 +11,11 @@ from foray.comparisons import grids, over_training, report_tables
 from foray.comparisons.aggregation import SharedTasks, make_aggregates
 from foray.comparisons.cache import Cache
 from foray.comparisons.curves import curves as make_curves
+from foray.comparisons.notes import gathered
 from foray.comparisons.outcomes import measure_groups
 from foray.comparisons.parameters import parameters as make_parameters
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery, PaperQuery, Selection
+from foray.comparisons.ratios import protocol_clash
 from foray.comparisons.rows import make_rows
 from foray.comparisons.schemas import Comparison, PaperTables, Report
 from foray.runs.search import revision_of
@@ -45,13 +47,20 @@ def _cached(make: Callable[[Session, Q], R], asks: type[Q]) -> Callable[[Session
 def _compare(session: Session, query: ComparisonQuery) -> Comparison:
     compared = grids.lines(session, query)
     baseline = compared.baseline(query.baseline)
-    outcomes = measure_groups(session, compared)
-    common = SharedTasks(compared, outcomes, baseline)
+    outcomes = measure_groups(session, compared, baseline)
+    shared = SharedTasks(compared, outcomes, baseline)
+    rows = make_rows(session, compared, outcomes)
+    unranked = [compared.goal_needed] if outcomes and not compared.goal else []
+    clashes = gathered(
+        (f"{label} on {task}", clash)
+        for (task, label), outcome in outcomes.items()
+        if (clash := protocol_clash(outcome, compared))
+    )
     return Comparison(
-        **compared.report(*common.warnings()),
+        **compared.report(*unranked, *clashes, *shared.warnings()),
         baseline=baseline,
-        rows=make_rows(session, compared, outcomes, baseline),
-        aggregates=make_aggregates(common),
+        rows=rows,
+        aggregates=make_aggregates(shared),
     )
 
 

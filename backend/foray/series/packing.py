@@ -81,7 +81,8 @@ class Segment:
     def counts(self) -> Integers:
         """How many episodes each point stands for. Of a lead's first, only one is ever needed."""
         totals = self.points[TOTAL]
-        return np.diff(totals, prepend=totals[0] - 1 if self.first_block else 0).astype(np.int64)
+        counts: Floats = np.diff(totals, prepend=totals[0] - 1 if self.first_block else 0)
+        return counts.astype(np.int64)
 
     def block(self, number: int) -> Floats:
         start = self.lead + (number - self.first_block) * BLOCK

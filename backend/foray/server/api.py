@@ -55,8 +55,8 @@ def create_api(resources: Resources) -> FastAPI:
     )
     app.state.resources = resources
     handle_errors(app)
-    checks = [Depends(names_check())]
     for router in _ROUTERS:
+        checks = [Depends(names_check(comparisons.OPTIONS if router is comparisons.router else ()))]
         app.include_router(router, prefix="/api/v1", responses=_ERRORS, dependencies=checks)
     app.include_router(health.router)
     return app

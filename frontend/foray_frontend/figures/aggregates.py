@@ -28,10 +28,14 @@ _NOTHING = (
 )
 
 
+def _why_nothing(has_levels: bool) -> str:
+    return "No agent has figures across tasks. The table says why." if has_levels else _NOTHING
+
+
 def estimates(report: Comparison, styles: Styles) -> Chart:
     scored = [aggregate for aggregate in report.aggregates if aggregate.iqm]
     if not scored:
-        return Chart(notes=[_NOTHING])
+        return Chart(notes=[_why_nothing(any(it.normalised_tasks for it in report.aggregates))])
     panels = []
     for name, title in _FIGURES.items():
         values = {a.label: estimate for a in scored if (estimate := getattr(a, name))}
@@ -47,7 +51,7 @@ def improvement(report: Comparison, styles: Styles) -> Chart:
         if aggregate.probability_of_improvement and aggregate.label != report.baseline
     }
     if not chances:
-        return Chart(notes=["This takes two agents that share a task with known levels."])
+        return Chart(notes=["This takes two agents that have figures on the same tasks."])
     x = axis(f"P(agent > {report.baseline})", range=[-0.02, 1.02])
     panel = _intervals("", chances, styles, x)
     panel.layout["shapes"] = [rule("x", 0.5)]
@@ -69,7 +73,7 @@ def _intervals(title: str, values: Mapping[str, Estimate], styles: Styles, x: Js
 
 def iqm_over_training(report: Progress, styles: Styles) -> Chart:
     if not report.iqm:
-        return Chart(notes=[_NOTHING])
+        return Chart(notes=[_why_nothing(bool(report.normalised_tasks))])
     x = axis(AXIS_TITLES[report.axis], tickformat=".0%" if report.axis == "share" else "")
     frame = layout(x, axis("IQM of normalised scores"))
     panel = Panel("", banded(report.iqm, styles, "%{y:.3~r}"), frame)
@@ -78,7 +82,7 @@ def iqm_over_training(report: Progress, styles: Styles) -> Chart:
 
 def profiles(report: Profiles, styles: Styles) -> Chart:
     if not report.items:
-        return Chart(notes=[_NOTHING])
+        return Chart(notes=[_why_nothing(bool(report.normalised_tasks))])
     y = axis("Share of runs above τ", tickformat=".0%", range=[-0.02, 1.02])
     frame = layout(axis("Normalised score τ"), y)
     panel = Panel("", banded(report.items, styles, "%{y:.0%}"), frame)

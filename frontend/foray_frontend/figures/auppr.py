@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
 from foray.comparisons.formats import show
-from foray.comparisons.schemas import Area, Areas, Comparison, Estimate, Progress, Row, Trace
+from foray.comparisons.schemas import Areas, AreaUnder, Comparison, Estimate, Progress, Row, Trace
 from foray.text.wording import listed
 from foray_frontend.figures.charts import (
     AXIS_TITLES,
@@ -26,7 +26,7 @@ from foray_frontend.figures.charts import (
 )
 from foray_frontend.figures.palette import GREY, Style, Styles
 
-_NOTHING = "There is no AuPPr to draw. It takes a baseline with a positive area and a second agent."
+_NOTHING = "There is no AuPPr to draw. It takes a baseline and a second agent that both have one."
 _BELOW_AND_ABOVE = [
     [0, "rgba(213,94,0,0.8)"],
     [0.499, "rgba(213,94,0,0.04)"],
@@ -189,8 +189,9 @@ def areas(report: Areas, comparison: Comparison, styles: Styles, task_name: str)
     styles = {**styles, base.label: Style(GREY)}
     panels = []
     for label, area in own.items():
-        data = [_shade(shown, floor, styles[shown.label]) for shown in (area, base)]
-        sums = f"{show(area.area, 'number')} / {show(base.area, 'number')}"
+        against = area.baseline or base
+        data = [_shade(shown, floor, styles[shown.label]) for shown in (area, against)]
+        sums = f"{show(area.area, 'number')} / {show(against.area, 'number')}"
         ratio = ratios.get(label)
         note = f"{sums} = {show(ratio.value, 'ratio')}" if ratio else f"{sums}: no AuPPr"
         panels.append(Panel(label, data, frame, note))
@@ -201,7 +202,7 @@ def areas(report: Areas, comparison: Comparison, styles: Styles, task_name: str)
     return Chart(panels, legend(styles, [base.label, *own]), notes, panel_width=340)
 
 
-def _shade(area: Area, floor: float, style: Style) -> Json:
+def _shade(area: AreaUnder, floor: float, style: Style) -> Json:
     x = [edge for edge in area.x for _ in range(2)]
     y = [floor, *(floor if y is None else y for y in area.y for _ in range(2)), floor]
     look = {"fill": "toself", "fillcolor": style.tint(0.35), "line": pen(style, 1)}

@@ -43,6 +43,8 @@ class Chart:
     notes: list[str] = field(default_factory=list)
     panel_width: int = 252
     """The narrowest that a panel should be, in pixels."""
+    caption: list[str] = field(default_factory=list)
+    """What a saved picture says of itself, since it travels without the page."""
 
 
 def legend(styles: Styles, labels: Iterable[str]) -> list[Json]:

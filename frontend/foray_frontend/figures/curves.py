@@ -27,6 +27,7 @@ from foray_frontend.figures.palette import GREY, Style, Styles, styles_of
 LEVELS = {"human": "Human", "random": "Random", "ddqn_plus": "DDQN⁺", "optimal": "Optimal"}
 _LEVEL_STYLES = {f"{name} level": Style(GREY, at + 1) for at, name in enumerate(LEVELS.values())}
 _SAID_OTHERWISE = {"no_data", "provisional"}
+_ZOOM = " Drag to zoom, and double-click to zoom out."
 _RAGGED_SHARE = 0.02
 _BANDS = {
     "ci": "a 95% interval (Student's t)",
@@ -47,7 +48,8 @@ def learning_curves(report: Curves, styles: Styles, *, log: bool, levels: Collec
             panels.append(Panel(task.task, *figure, _seeds(curves), task.task, refines=True))
     shown = {trace["legendgroup"] for panel in panels for trace in panel.data}
     keys = legend(styles, shown) + legend(_LEVEL_STYLES, shown)
-    return Chart(panels, keys, _notes(report, drawn))
+    notes = _notes(report, drawn)
+    return Chart(panels, keys, notes, caption=[note.removesuffix(_ZOOM) for note in notes])
 
 
 def _without_ragged_end(curve: Curve) -> Curve:
@@ -106,11 +108,13 @@ def _notes(report: Curves, drawn: Sequence[Curve]) -> list[str]:
         (f"{curve.label} on {curve.task}", note)
         for curve in report.items
         for note in curve.notes
-        if note.code not in _SAID_OTHERWISE
+        if note.code not in {*_SAID_OTHERWISE, *(warning.code for warning in report.warnings)}
     )
     notes = [f"{note.message}." for note in said]
     if not drawn:
         missing = "an episode" if report.metric == "return" else f"a value of {report.metric}"
+        if any(note.code == "frames_unknown" for curve in report.items for note in curve.notes):
+            return notes or ["No run can be placed on this axis."]
         return notes or [f"No run has recorded {missing} yet. Curves appear as soon as one does."]
     how = "Each line is the mean over runs"
     if (window := max(curve.window for curve in drawn)) > 1:
@@ -120,7 +124,7 @@ def _notes(report: Curves, drawn: Sequence[Curve]) -> list[str]:
     waiting = [task.task for task in report.tasks if all(c.task != task.task for c in drawn)]
     if waiting:
         notes.append(f"Nothing to draw yet for {listed(waiting)}.")
-    return [f"{how}. Drag to zoom, and double-click to zoom out.", *notes]
+    return [f"{how}.{_ZOOM}", *notes]
 
 
 def run_returns(episodes: Points, means: Points | None, colour: str) -> Chart:

@@ -1,13 +1,11 @@
 """One colour per agent, on every page."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
-
-from foray.runs.tables import Run
+from foray.infra.db import Session
+from foray.runs.counts import labels_by_experiment
 
 # Okabe and Ito's colour-blind-safe hues, less black and yellow, which each vanish in one theme,
 # and two spares for crowded figures.
@@ -43,14 +41,9 @@ Styles = Mapping[str, Style]
 
 def agent_colours(session: Session) -> dict[str, str]:
     """Each label keeps the colour that was rarest in the experiment where it first appeared."""
-    firsts = select(Run.experiment_id, Run.label).where(~Run.hidden)
-    firsts = firsts.group_by(Run.experiment_id, Run.label).order_by(func.min(Run.id))
-    experiments = defaultdict(list)
-    for experiment_id, label in session.execute(firsts):
-        experiments[experiment_id].append(label)
     colours: dict[str, str] = {}
     everywhere: Counter[str] = Counter()
-    for labels in experiments.values():
+    for labels in labels_by_experiment(session).values():
         here = Counter(colours[label] for label in labels if label in colours)
         for label in labels:
             if label not in colours:

@@ -1,7 +1,7 @@
 // Keeps a [data-follows] region equal to what the server renders for its URL. Its form and its
 // data-go links change that URL in place, so that plots keep their zoom and controls their focus.
 // The dashboard's URL is the page's own. A region inside another page names one in data-follows,
-// and keeps only its baseline in the page's.
+// and keeps only its baseline in the page's. A [data-apart] form in it is no part of the view.
 "use strict";
 
 (() => {
@@ -39,6 +39,7 @@
         const fresh = await source.read(address(), parseRegion);
         if (fresh) Idiomorph.morph(region, [...fresh.childNodes], { morphStyle: "innerHTML", callbacks });
         forayPlots.scan();
+        htmx.process(region);
         delete region.dataset.problem;
       } catch (error) {
         region.dataset.problem = `This view could not be updated, and may be stale. ${error.message}`;
@@ -73,8 +74,9 @@
     }
 
     region.addEventListener("input", ({ target }) => unsent.add(target));
-    region.addEventListener("change", ({ target }) => submit(target.form));
+    region.addEventListener("change", ({ target }) => target.closest("[data-apart]") || submit(target.form));
     region.addEventListener("submit", (event) => {
+      if (event.target.matches("[data-apart]")) return;
       event.preventDefault();
       submit(event.target);
     });

@@ -1,4 +1,4 @@
-// Saves a chart as one SVG or PNG: its panels as zoomed, with their titles and the legend.
+// Saves a chart as one SVG or PNG: its panels as zoomed, with their titles, legend and caption.
 // A picture is dark on white and of a fixed size, whatever the window and its theme.
 "use strict";
 
@@ -28,6 +28,17 @@
       x += length;
     }
     return shown.length ? y + LINE : MARGIN;
+  }
+
+  // Returns where the caption ends.
+  function drawCaption(svg, sentences, top, width) {
+    const lines = [];
+    for (const word of sentences.join(" ").split(" ").filter(Boolean)) {
+      const fits = lines.length && ruler.measureText(`${lines.at(-1)} ${word}`).width < width - 2 * MARGIN;
+      lines.push(fits ? `${lines.pop()} ${word}` : word);
+    }
+    lines.forEach((line, at) => write(svg, line, { x: MARGIN, y: top + 17 * (at + 1), "font-size": 12 }));
+    return top + 17 * lines.length;
   }
 
   async function drawPanel(panel, width, usualHeight) {
@@ -63,7 +74,7 @@
       addSvg(svg, "g", { transform: `translate(${x} ${top + LINE})` }).append(drawing);
       bottom = Math.max(bottom, top + LINE + Number(drawing.getAttribute("height")));
     }
-    const height = bottom + MARGIN;
+    const height = drawCaption(svg, chart.caption, bottom, width) + MARGIN;
     const frame = { width, height, viewBox: `0 0 ${width} ${height}` };
     for (const [name, value] of Object.entries(frame)) svg.setAttribute(name, value);
     return new Blob([new XMLSerializer().serializeToString(svg)], { type: "image/svg+xml" });

@@ -201,7 +201,8 @@ window.forayPlots = (() => {
       if (!this.source.busy) this.element.ariaBusy = "false";
     }
 
-    show(url, { legend, panels: figures, notes, panel_width }) {
+    show(url, { legend, panels: figures, notes, caption, panel_width }) {
+      this.caption = caption;
       this.panelWidth = panel_width;
       const anew = url !== this.url;
       this.url = url;

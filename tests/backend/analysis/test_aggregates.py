@@ -4,7 +4,8 @@ import scipy.stats
 from rliable import metrics
 
 from foray.analysis import aggregates
-from foray.analysis.intervals import Sample, mean_and_band, percentile_interval
+from foray.analysis.bootstrap import Sample, percentile_interval
+from foray.analysis.intervals import mean_and_band
 
 ORACLES = {
     aggregates.interquartile_mean: metrics.aggregate_iqm,
@@ -58,7 +59,7 @@ def test_probability_of_improvement_matches_rliable_with_ties():
 def test_interval_matches_scipys_stratified_percentile_bootstrap():
     matrix = np.random.default_rng(2).lognormal(size=(8, 5))
     tasks = [Sample.of(column, str(task), 50_000) for task, column in enumerate(matrix.T)]
-    _, low, high = percentile_interval(aggregates.interquartile_mean(tasks), *tasks)
+    _, low, high = percentile_interval(aggregates.interquartile_mean(tasks), tasks)
     expected = scipy.stats.bootstrap(
         tuple(matrix.T),
         lambda *columns, axis: scipy.stats.trim_mean(np.concatenate(columns, axis), 0.25, axis),

@@ -76,13 +76,15 @@ def test_a_bad_option_names_its_field(api, db, field, value):
     assert (answer.status_code, answer.json()["errors"][0]["field"]) == (422, field)
 
 
-def test_a_score_has_students_interval_and_a_ratio_the_bootstraps(api, db):
+def test_a_score_has_students_interval_and_a_ratio_welchs(api, db):
     store_flat(db, "bdqn", 100, 200, 300)
     store_flat(db, "ddqn", 100, 100, 100)
     ours = rows(api)["bdqn"]
     assert ours["score"] == pytest.approx({"value": 200, "low": -48.41, "high": 448.41}, abs=0.01)
     # Each extreme resample has a chance of 1 in 27, which is more than 2.5%.
-    assert ours["auppr"] == {"value": 2, "low": 1, "high": 3}
+    assert rows(api, interval="percentile")["bdqn"]["auppr"] == {"value": 2, "low": 1, "high": 3}
+    # 2 · exp(±4.303 · √(100² / (3 · 200²)))
+    assert ours["auppr"] == pytest.approx({"value": 2, "low": 0.5776, "high": 6.9256}, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +166,7 @@ def test_where_less_is_better_the_values_at_the_horizon_are_compared(api, db):
 def test_a_diverged_seed_makes_figures_null_rather_than_flattering(api, db):
     store_run(db, metrics={"q": {10: 1.0, 20: np.nan, 30: 1.0, 40: np.inf}})
     store_run(db, metrics={"q": {10: 3.0, 40: 3.0}}, seed=1)
-    row = rows(api, metric="q")["ddqn"]
+    row = rows(api, metric="q", goal="max")["ddqn"]
     assert (row["score"], row["mean_return"], row["auppr"]) == (None,) * 3
     assert "not_finite" in codes(row["notes"])
     assert rows(api, metric="q", until=10)["ddqn"]["mean_return"]["value"] == 2
@@ -182,11 +184,11 @@ def test_aggregates_hold_all_agents_to_the_tasks_that_they_share(api, db):
     store_flat(db, "rlspo", 1, environment="RiverSwim")
     answer = report(api)
     ours = by_label(answer["aggregates"])["bdqn"]
-    assert [aggregate["tasks"] for aggregate in answer["aggregates"]] == [["Alien", "Amidar"]] * 3
-    assert ours["auppr_mean"]["value"] == 5
-    assert ours["auppr_geometric_mean"]["value"] == pytest.approx(4)
-    assert "Enduro" in said(answer["warnings"], "tasks_left_out")
-    assert "rlspo" in said(answer["warnings"], "labels_left_out")
+    assert [it["tasks"] for it in answer["aggregates"]] == [["Alien", "Amidar", "Enduro"]] * 2
+    assert ours["auppr_mean"]["value"] == pytest.approx(11 / 3)
+    assert ours["auppr_geometric_mean"]["value"] == pytest.approx(16 ** (1 / 3))
+    assert "RiverSwim" in said(answer["warnings"], "tasks_left_out")
+    assert "other lacks Enduro and rlspo lacks" in said(answer["warnings"], "labels_left_out")
     assert "no_baseline" in codes(by_label(answer["rows"])["rlspo"]["notes"])
 
 
@@ -194,12 +196,12 @@ def test_runs_with_other_frames_per_step_are_compared_over_frames(api, db):
     for algorithm, frames, sticky in (("bdqn", 13, 0.0), ("ddqn", 4, 0.25)):
         info = {"frames_per_step": frames, "environment_params": {"sticky_actions": sticky}}
         store_run(db, [0, 100], [0, 130], algorithm=algorithm, environment="Enduro", **info)
-    answer = report(api, window=1)
+    answer = report(api, window=1, protocols="any")
     ours = answer["rows"][0]
     assert (answer["tasks"][0]["unit"], ours["horizon"]) == ("frames", 400)
     assert (ours["score"]["value"], ours["auppr"]["value"]) == pytest.approx((40, 4 / 13))
     message = said(answer["warnings"], "protocols_differ")
-    assert "frames_per_step is 13 for bdqn and 4 for ddqn" in message
+    assert "frames_per_step is 4 for ddqn and 13 for bdqn" in message
     assert "sticky_actions" in message
     assert [curve["x"][-1] for curve in report(api, "/curves")["items"]] == [1300, 400]
 
@@ -213,7 +215,7 @@ def test_every_report_copes_with_sparse_selections(api, db):
     for path in ["/curves", *(f"/comparison{name}" for name in reports)]:
         assert report(api, path, experiment=99, baseline="x")["labels"] == []
         for experiment in (1, 2, 3, 4, [1, 2, 3, 4]):
-            for extra in ({}, {"metric": "q", "reduce": "best", "x": "time"}):
+            for extra in ({}, {"metric": "q", "reduce": "best", "x": "time", "failed": "last"}):
                 assert report(api, path, experiment=experiment, **extra)["labels"] == ["ddqn"]
     assert "Did you mean 'q'" in said(report(api, metric="qq")["warnings"], "unknown_metric")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.data import store_run
-from tests.support.reports import by_label, codes, report, rows, said, store_flat
+from tests.support.reports import by_label, codes, report, rows, store_flat
 from tests.support.stores import only_sqlite
 from tests.support.uploads import upload
 
@@ -16,15 +16,6 @@ def test_unfinished_runs_count_only_while_none_has_succeeded(api, db):
     done = store_flat(db, "ddqn", 2)
     row = rows(api)["ddqn"]
     assert (row["run_ids"], row["provisional"]) == (done, True)
-
-
-def test_failed_runs_are_named_and_count_only_when_asked_for(api, db):
-    good, bad = store_flat(db, "ddqn", 1), store_flat(db, "ddqn", 3, status="failed", steps=10)
-    row = rows(api)["ddqn"]
-    assert (row["run_ids"], row["horizon"], row["provisional"]) == (good, 100, False)
-    assert f"run {bad[0]}" in said(row["notes"], "failed_runs")
-    row = rows(api, status=["succeeded", "failed"])["ddqn"]
-    assert (row["run_ids"], row["horizon"]) == (good + bad, 10)
 
 
 def test_a_trained_seed_counts_once_whatever_its_budget_or_host(api, db):
@@ -57,13 +48,11 @@ def test_each_tasks_own_preset_does_not_split_a_label(api, db):
     assert report(api)["labels"] == ["ddqn"]
 
 
-def test_imported_runs_pool_by_label_with_a_warning_but_not_with_trained_ones(api, db):
-    ids = [store_flat(db, "ddqn", 1, params={"rate": rate})[0] for rate in (0.1, 0.2)]
-    answer = report(api)
-    assert answer["rows"][0]["run_ids"] == ids
-    assert "rate" in said(answer["warnings"], "parameters_differ")
-    store_flat(db, "ddqn", 1, source="trained")
-    assert rows(api)["ddqn(source=external)"]["run_ids"] == ids
+def test_a_scripts_runs_stand_apart_from_trained_ones_whose_settings_they_do_not_give(api, db):
+    ids = store_flat(db, "ddqn", 1, 2)
+    trained = store_flat(db, "ddqn", 1, source="trained")
+    found = {label: row["run_ids"] for label, row in rows(api).items()}
+    assert found == {"ddqn": trained, "ddqn(source=external)": ids}
 
 
 def test_pooling_treats_a_tasks_parameter_as_a_seed(api, db):
@@ -86,6 +75,7 @@ def grid(db):
     for (rate, noise), returns in results.items():
         info = {
             "label": f"rlspo(rate={rate}, noise={noise})",
+            "grid_label": "rlspo",
             "params": {"rate": rate, "noise": noise},
         }
         store_run(db, [50, 100], returns, algorithm="rlspo", source="trained", **info)
@@ -117,8 +107,9 @@ def test_by_gives_a_line_per_value_with_the_others_at_their_best(api, grid):
 
 
 def test_grids_under_their_own_labels_stay_apart_and_hand_named_settings_join(api, db):
-    for label in ("oppo(a=1)", "oppo(a=2)", "no bonus(a=1)", "no bonus(a=2)"):
-        store_flat(db, label, 1, algorithm="oppo")
+    for stem in ("oppo", "no bonus"):
+        for a in (1, 2):
+            store_flat(db, f"{stem}(a={a})", 1, algorithm="oppo", grid_label=stem)
     for label in ("fast", "slow"):
         store_flat(db, label, 1, algorithm="pomd")
     assert report(api, reduce="best")["labels"] == ["no bonus", "oppo", "pomd"]
@@ -166,20 +157,21 @@ def test_a_copy_of_an_experiment_adds_no_seeds(api):
     assert "duplicate_seed" in codes(answer["warnings"])
 
 
-def test_external_runs_pool_with_a_warning_across_experiments_and_with_one_seed(api, db):
-    for experiment in ("theirs", "ours"):
-        store_flat(db, "dqn", 1, experiment=experiment)
+def test_external_runs_pool_across_experiments_with_a_warning(api, db):
+    for seed, experiment in enumerate(("theirs", "ours")):
+        store_flat(db, "dqn", 1, experiment=experiment, seed=seed)
     answer = report(api)
     assert len(answer["rows"][0]["run_ids"]) == 2
-    assert {"experiments_pooled", "duplicate_seed"} <= codes(answer["warnings"])
+    assert "experiments_pooled" in codes(answer["warnings"])
 
 
 def test_the_exported_aggregates_carry_the_warnings(api, db):
     store_flat(db, "ddqn", 1, steps=200)
+    store_flat(db, "other", 1)
     store_flat(db, "bdqn", 2, status="running")
     text = api.get("/comparison", params={"format": "markdown", "table": "aggregates"}).text
     assert "figures stop at step 100" in text
-    assert "Some runs of bdqn are unfinished" in text
+    assert "The figures of bdqn rest on unfinished runs" in text
 
 
 def test_an_ablation_is_not_a_setting_of_the_algorithm_beside_it(api, db):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-import yaml
+from ruamel.yaml import YAML
 
 from foray.catalog.tasks import canonical_environment
 from foray.errors import InvalidInput, unknown
@@ -18,10 +18,7 @@ _NO_BUDGET = {"steps": None, "episodes": None}
 @cache
 def studies() -> Mapping[str, Study]:
     paths = sorted(Path(__file__).parent.glob("*.yaml"), key=lambda p: (p.stem != QUICK_START, p))
-    return {
-        path.stem: Study(name=path.stem, **yaml.safe_load(path.read_text(encoding="utf-8")))
-        for path in paths
-    }
+    return {path.stem: Study(name=path.stem, **YAML(typ="safe").load(path)) for path in paths}
 
 
 def write_out(launch: Launch) -> Launch:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import orjson
-from sqlalchemy.orm import Session
 
 from foray.comparisons import service as comparisons
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery, Selection
 from foray.comparisons.schemas import Report
+from foray.infra.db import Session
 from foray_frontend.figures import aggregates, auppr, curves, sensitivity
 from foray_frontend.figures.charts import Chart
 from foray_frontend.figures.palette import Styles, agent_colours, styles_of
@@ -21,7 +21,9 @@ Builder = Callable[[Session, View], Chart]
 def _curves(session: Session, view: View) -> Chart:
     report, display = comparisons.curves(session, view.ask(CurvesQuery)), view.ask(Display)
     styles = styles_of(report.labels, agent_colours(session))
-    return curves.learning_curves(report, styles, log=display.log, levels=display.line)
+    chart = curves.learning_curves(report, styles, log=display.log, levels=display.line)
+    # Curves go on past the horizon, and their panels give the seeds.
+    return _captioned(chart, report, basis=False)
 
 
 def _sensitivity(session: Session, view: View) -> Chart:
@@ -31,7 +33,7 @@ def _sensitivity(session: Session, view: View) -> Chart:
     # What should be small, such as regret, is judged at the horizon.
     by_score = query.best_by == "score" or report.goal == "min"
     unsolved = _unsolved(session, view) if query.metric == "episodes_to_solve" else set()
-    return sensitivity.sensitivity(report, styles, by_score, unsolved)
+    return _captioned(sensitivity.sensitivity(report, styles, by_score, unsolved), report)
 
 
 def _unsolved(session: Session, view: View) -> set[int]:
@@ -45,7 +47,14 @@ def _areas(session: Session, view: View) -> Chart:
     query = view.ask(ComparisonQuery)
     report = comparisons.areas(session, query)
     styles = styles_of(report.labels, agent_colours(session))
-    return auppr.areas(report, comparisons.comparison(session, query), styles, view.one("areas"))
+    chart = auppr.areas(report, comparisons.comparison(session, query), styles, view.one("areas"))
+    return _captioned(chart, report)
+
+
+def _captioned(chart: Chart, report: Report, basis: bool = True) -> Chart:
+    warnings = [f"{note.message}." for note in report.warnings]
+    chart.caption = [*[report.basis] * basis, *(chart.caption or chart.notes), *warnings]
+    return chart
 
 
 def _from(
@@ -53,7 +62,7 @@ def _from(
 ) -> Builder:
     def build(session: Session, view: View) -> Chart:
         report = compute(session, view.ask(ComparisonQuery))
-        return figure(report, styles_of(report.labels, agent_colours(session)))
+        return _captioned(figure(report, styles_of(report.labels, agent_colours(session))), report)
 
     return build
 

@@ -1,24 +1,25 @@
 """What the dashboard's templates read: one view of the store."""
 
 from functools import cached_property
-from typing import NamedTuple
-
-from sqlalchemy import func, select
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from typing import Literal, NamedTuple
 
 from foray.comparisons import service as comparisons
+from foray.comparisons.notes import DECISIVE
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery, Selection
 from foray.comparisons.schemas import Comparison, Parameters, Table
 from foray.errors import InvalidInput, Problem
-from foray.experiments.tables import Experiment
+from foray.experiments.service import experiment_names
+from foray.infra.db import Session
+from foray.records import Note
+from foray.runs.counts import count_by
 from foray.runs.schemas import RunFilter
-from foray.runs.search import matching
-from foray.runs.tables import Run
 from foray_frontend.figures.palette import agent_colours, styles_of
 from foray_frontend.pages.compare.charts import chart_url
+from foray_frontend.pages.compare.remedies import Remedy, SeedOffer, remedies, seed_offers
 from foray_frontend.pages.compare.report_tables import TABLES
 from foray_frontend.pages.compare.view import COMPARISON, CURVES, FILTERS, SELECTION, Display, View
 
+_ACROSS_TASKS = ("labels_left_out", "tasks_left_out")
 _REST = {
     "curves": ("curves", CURVES),
     "tables": ("comparison/paper", COMPARISON),
@@ -43,7 +44,7 @@ class Dashboard:
         self.comparison: Comparison | None = None
         self.parameters: Parameters | None = None
         self.problems: list[Problem] = []
-        self.warnings: list[str] = []
+        self.warnings: list[Note] = []
         self.charts: dict[str, tuple[str, View]] = {}
         """Those that the templates have asked for, by URL."""
         try:
@@ -70,8 +71,39 @@ class Dashboard:
             query = view.but(baseline=None).ask(ComparisonQuery)
             self.comparison = comparisons.comparison(self.session, query)
             instead = self.comparison.baseline
-            self.warnings.append(f"{gone} is not among these agents, so {instead} is the baseline.")
-        self.warnings += [f"{note.message}." for note in self.comparison.warnings]
+            message = f"{gone} is not among these agents, so {instead} is the baseline"
+            self.warnings.append(Note(code="baseline_gone", message=message))
+        self.warnings += self.comparison.warnings
+
+    @property
+    def main_warnings(self) -> list[Note]:
+        """Those that change what the open tab shows. They are never folded away."""
+        shown = {"baseline_gone", *DECISIVE}
+        if self.display.view not in ("auppr", "aggregates"):
+            shown -= set(_ACROSS_TASKS)
+        main = [note for note in self.warnings if note.code in shown]
+        first = _ACROSS_TASKS if self.display.view == "aggregates" else ()
+        return sorted(main, key=lambda note: note.code not in first)
+
+    def remedies(self, warning: Note) -> list[Remedy]:
+        return remedies(warning.code, self.comparison, self.view) if self.comparison else []
+
+    def warns(self, sentence: str) -> bool:
+        return any(sentence == f"{note.message}." for note in self.warnings)
+
+    @property
+    def seed_offers(self) -> list[SeedOffer]:
+        return seed_offers(self.session, self.comparison) if self.comparison else []
+
+    @property
+    def frames_wanted(self) -> dict[str, list[int]]:
+        """By label, the runs that this view leaves out for want of their frames per step."""
+        wanted: dict[str, list[int]] = {}
+        for task in self.comparison.tasks if self.comparison else ():
+            if "frames" in (task.unit, self.view.one("x")):
+                for label, run_ids in task.frames_unknown.items():
+                    wanted.setdefault(label, []).extend(run_ids)
+        return wanted
 
     def error(self, name: str) -> str:
         own = (p for p in self.problems if (p.field or "").partition("[")[0] == name)
@@ -115,28 +147,28 @@ class Dashboard:
     @cached_property
     def experiments(self) -> list[Choice]:
         """Newest first."""
-        counted = select(Experiment.id, Experiment.name, func.count()).join(Run)
-        counted = counted.where(~Experiment.hidden, ~Run.hidden).group_by(Experiment.id)
-        rows = self.session.execute(counted.order_by(Experiment.id.desc()))
-        return self._with_chosen("experiment", [Choice(str(i), name, n) for i, name, n in rows])
+        counts = count_by(self.session, "experiment_id", RunFilter())
+        names = experiment_names(self.session, [*map(int, counts)])
+        choices = [
+            Choice(str(it), names[it], counts[str(it)]) for it in sorted(names, reverse=True)
+        ]
+        return self._with_chosen("experiment", choices)
 
     @property
     def labels(self) -> list[Choice]:
-        return self._values_of("label", Run.label)
+        return self._values_of("label")
 
     @property
     def tasks(self) -> list[Choice]:
-        return self._values_of("task", Run.task)
+        return self._values_of("task")
 
-    def _values_of(self, name: str, column: InstrumentedAttribute[str]) -> list[Choice]:
+    def _values_of(self, name: Literal["label", "task"]) -> list[Choice]:
         """Among the runs that the other filters leave."""
         try:
-            wanted = matching(self.session, self.view.but(**{name: None}).ask(RunFilter))
+            counts = count_by(self.session, name, self.view.but(**{name: None}).ask(RunFilter))
         except InvalidInput:
-            return self._with_chosen(name, [])
-        counted = select(column, func.count()).where(wanted).group_by(column)
-        rows = self.session.execute(counted.order_by(func.min(Run.id)))
-        return self._with_chosen(name, [Choice(value, value, runs) for value, runs in rows])
+            counts = {}
+        return self._with_chosen(name, [Choice(it, it, runs) for it, runs in counts.items()])
 
     def _with_chosen(self, name: str, choices: list[Choice]) -> list[Choice]:
         """A chosen value that matches no run stays listed, so that it can be unticked."""

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from itertools import compress
 
-from sqlalchemy.orm import Session
-
 from foray.comparisons import service as comparisons
 from foray.comparisons.queries import ComparisonQuery, PaperQuery, Selection
 from foray.comparisons.report_tables import aggregates_table, rows_table
 from foray.comparisons.schemas import Cell, Column, PaperTables, Table
+from foray.infra.db import Session
 from foray.text.values import spell_params
 from foray_frontend.pages.compare.view import View
 
@@ -17,7 +16,8 @@ def _auppr(session: Session, view: View) -> Table:
     """Without the columns that the paper's tables hold."""
     report = comparisons.comparison(session, view.ask(ComparisonQuery))
     table = rows_table(report)
-    keys = {"task", "label", "seeds", "horizon", "score", "mean_return", "normalised_score"}
+    keys = {"task", "label", "seeds", "horizon", "unit", "score", "mean_return"}
+    keys |= {"normalised_score", "seeds_needed"}
     keys.add("auppr" if report.goal == "max" else "score_ratio")
     kept = [column.key in keys for column in table.columns]
     table.columns = list(compress(table.columns, kept))
@@ -41,8 +41,8 @@ def _best_settings(session: Session, view: View) -> Table:
         [row.task, row.label, spell_params(row.setting), row.score, row.mean_return]
         for row in report.rows
     ]
-    notes = ["A best setting that is picked and judged on the same seeds is optimistic."]
-    return Table(title="Best settings", columns=columns, rows=rows, notes=notes)
+    notes = [f"{note.message}." for note in report.warnings]
+    return Table(title="Best settings", basis=report.basis, columns=columns, rows=rows, notes=notes)
 
 
 TABLES: dict[str, Callable[[Session, View], Table]] = {

@@ -2,22 +2,25 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import Field
-from sqlalchemy.orm import Session
 
 from foray.comparisons import formats
 from foray.comparisons.schemas import Estimate
 from foray.errors import InvalidInput, NotFound, unknown
 from foray.http.dependencies import DatabaseDep, download_headers, unless_unchanged
 from foray.http.schemas import Id, Name, Phrase
+from foray.infra.db import Session
 from foray.records import Phase, Points
 from foray.runs import plots
+from foray.runs.correcting import correct_run
+from foray.runs.corrections import Corrections
 from foray.runs.schemas import RunFilter
 from foray.runs.search import revision_of
 from foray.runs.service import get_run
 from foray.series.queries import Range
+from foray.text.wording import plural
 from foray.validation import parse
 from foray_frontend.figures import curves
 from foray_frontend.figures.charts import Chart
@@ -27,7 +30,7 @@ from foray_frontend.pages.compare.dashboard import Dashboard
 from foray_frontend.pages.compare.report import render_report
 from foray_frontend.pages.compare.report_tables import TABLES
 from foray_frontend.pages.compare.view import TABS, View
-from foray_frontend.rendering import render, templates
+from foray_frontend.rendering import redirect, render, templates
 
 router = APIRouter(prefix="/compare")
 templates.filters.update(show=formats.show)
@@ -66,6 +69,21 @@ def summary(request: Request, db: DatabaseDep) -> Response:
     """The curves and the AuPPr table, for another page to hold."""
     with db.read() as session:
         return _board_page(request, session, "compare/summary.html")
+
+
+@router.post("/frames-per-step")
+def give_frames_per_step(
+    line: Annotated[str, Form()], frames: Annotated[str, Form()], request: Request, db: DatabaseDep
+) -> Response:
+    """For the runs of one line that the view leaves out for want of it."""
+    view, correction = View.of(request), parse(Corrections, {"frames_per_step": frames})
+    with db.read() as session:
+        run_ids = sorted(Dashboard(session, view).frames_wanted.get(line, []))
+    with db.write() as session:
+        for run_id in run_ids:
+            correct_run(session, get_run(session, run_id, lock=True), correction)
+    notice = f"Saved {correction.frames_per_step} frames a step for {plural(len(run_ids), 'run')}."
+    return redirect(request, view.url(), notice)
 
 
 @router.get("/report")

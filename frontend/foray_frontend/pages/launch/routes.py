@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
-from sqlalchemy.orm import Session
 
 from foray.catalog import registry
 from foray.errors import InvalidInput
@@ -16,7 +15,7 @@ from foray.experiments.service import get_experiment
 from foray.experiments.studies import write_out
 from foray.http.dependencies import CallerDep, DatabaseDep
 from foray.http.schemas import Id, Name, Phrase
-from foray.infra.db import Database
+from foray.infra.db import Database, Session
 from foray.text.wording import plural
 from foray.validation import parse
 from foray_frontend import form_values

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fastapi import Request
-from sqlalchemy.orm import Session
 
 from foray.catalog.tasks import task_facts
+from foray.infra.db import Session
 from foray.infra.resources import Resources
 from foray.runs.artifacts import list_artifacts
 from foray.runs.schemas import ArtifactOut

@@ -1,0 +1,192 @@
+"""What forms one line: the one place that decides which runs are seeds of one agent on one task.
+
+Runs share a line if they have the same label, algorithm and settings, and their protocols are not
+known to differ. How they came in makes no difference. Labels are compared and built, never parsed.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from foray.catalog.resolve import load_agent
+from foray.catalog.tasks import task_name
+from foray.comparisons.groups import Group
+from foray.comparisons.protocols import conflicts, protocol
+from foray.errors import InvalidInput
+from foray.records.settings import run_settings
+from foray.runs.tables import Run
+from foray.text.values import spell
+
+UNSET = "unset"
+_MOST_NAMES_GAINED = 3
+
+Spelt = dict[str, str]
+
+
+@dataclass
+class _Variant:
+    """Runs of one label and task that agree in all that must."""
+
+    identity: Spelt
+    runs: list[Run] = field(default_factory=list)
+
+    @property
+    def trained(self) -> bool:
+        return any(run.trained_by_foray for run in self.runs)
+
+
+Variants = dict[tuple[str, str], list[_Variant]]
+"""By task and label."""
+
+
+def form_groups(runs: Sequence[Run], pooled: Collection[str]) -> list[Group]:
+    """Runs that share a label but not a line get labels that say how they differ.
+
+    A parameter in `pooled`, of the task or the agent, is treated as a seed.
+    """
+    settings, protocols = _settings_of(runs), {run.id: protocol(run) for run in runs}
+    cells: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for run in runs:
+        cells[task_without(run, pooled), run.label].append(run)
+    # By agent and not by task, so that a line has one name on all tasks.
+    disputed: dict[str, set[str]] = defaultdict(set)
+    for (_, label), members in cells.items():
+        disputed[label].update(conflicts(protocols[run.id] for run in members))
+
+    def identity(run: Run) -> dict[str, Any]:
+        rules = {part: v for part, v in protocols[run.id].items() if part in disputed[run.label]}
+        own = {name: value for name, value in settings[run.id].items() if name not in pooled}
+        return {**own, **rules, "algorithm": run.algorithm}
+
+    variants = {cell: _variants(members, map(identity, members)) for cell, members in cells.items()}
+    _join_grids(variants)
+    groups = []
+    for (task, label), found in _named(variants).items():
+        members = sorted((run for variant in found for run in variant.runs), key=lambda r: r.id)
+        family = next((run.grid_label for run in members if run.grid_label), members[0].label)
+        groups.append(Group(task, label, family, members, settings, protocols))
+    return groups
+
+
+def task_without(run: Run, pooled: Collection[str]) -> str:
+    return task_name(run.environment, run.environment_params, pooled) if pooled else run.task
+
+
+def spelt(values: Mapping[str, Any], name: str) -> str:
+    return spell(values[name]) if name in values else UNSET
+
+
+def differing(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The names whose values are not the same in all settings."""
+    others = [setting for setting in settings[1:] if setting != settings[0]]
+    distinct = [*settings[:1], *others] if others else []
+    names = sorted({name for setting in distinct for name in setting})
+    return [name for name in names if len({spelt(setting, name) for setting in distinct}) > 1]
+
+
+def _settings_of(runs: Iterable[Run]) -> dict[int, dict[str, Any]]:
+    """By run. Runs with the same stored parameters share one dict."""
+    known: dict[object, dict[str, Any]] = {}
+    found = {}
+    for run in runs:
+        key = run.trained_by_foray, run.algorithm, json.dumps(run.params, sort_keys=True)
+        if key not in known:
+            known[key] = _trained_with(run) if run.trained_by_foray else run_settings(run.params)
+        found[run.id] = known[key]
+    return found
+
+
+def _trained_with(run: Run) -> dict[str, Any]:
+    # The run's plug-in may not be installed here. What was stored is then all that is known.
+    with suppress(InvalidInput):
+        return load_agent(run.algorithm, run.params).params.model_dump(mode="json")
+    return run.params
+
+
+def _variants(runs: Iterable[Run], identities: Iterable[dict[str, Any]]) -> list[_Variant]:
+    found: list[_Variant] = []
+    by_identity: dict[object, _Variant] = {}
+    before = None
+    for run, identity in zip(runs, identities, strict=True):
+        if identity != before:
+            before, words = identity, {name: spell(value) for name, value in identity.items()}
+            key = frozenset(words.items())
+        by_identity.setdefault(key, _Variant(words)).runs.append(run)
+    merged: dict[str, _Variant] = {}
+    for variant in by_identity.values():
+        line = max(run.line or "" for run in variant.runs)
+        if line and merged.setdefault(line, variant) is not variant:
+            merged[line].runs += variant.runs
+        else:
+            found.append(variant)
+    return found
+
+
+def _join_grids(variants: Variants) -> None:
+    """A further seed of a grid's setting comes under the grid's plain label, and joins it."""
+    for (task, label), found in variants.items():
+        for setting in found:
+            stem = next((run.grid_label for run in setting.runs if run.grid_label), label)
+            plain = variants.get((task, stem), []) if stem != label else []
+            for other in [it for it in plain if it.identity == setting.identity]:
+                # Both launched here with one seed, they were meant to stand side by side.
+                if not _launched_seeds(other) & _launched_seeds(setting):
+                    setting.runs += other.runs
+                    plain.remove(other)
+
+
+def _launched_seeds(variant: _Variant) -> set[int | None]:
+    return {run.seed for run in variant.runs if run.source == "trained"}
+
+
+def _named(variants: Variants) -> Variants:
+    """Under their final labels. Variants that end under one label have one identity."""
+    telling: dict[tuple[str, bool], set[str]] = defaultdict(set)
+    for (_, label), found in variants.items():
+        for trained in (True, False):
+            telling[label, trained].update(
+                _telling([v.identity for v in found if v.trained == trained])
+            )
+        if len({variant.trained for variant in found}) > 1:
+            telling[label, False].add("source")
+
+    def longer(label: str, variant: _Variant) -> str:
+        values = {"source": "external"} | variant.identity
+        names = sorted(telling[label, variant.trained])
+        gain = ", ".join(f"{name}={values.get(name, UNSET)}" for name in names)
+        in_grid = all(run.grid_label for run in variant.runs if run.label == label)
+        stem = f"{label[:-1]}, " if in_grid and label.endswith(")") else f"{label}("
+        return f"{stem}{gain})" if gain else label
+
+    split = {longer(label, v) for (_, label), found in variants.items() if found[1:] for v in found}
+    # A variant keeps its longer name on tasks where it is alone, so that it can be aggregated.
+    wishes = [
+        (task, label, name if (name := longer(label, variant)) in split else label, variant)
+        for (task, label), found in variants.items()
+        for variant in found
+    ]
+    named: Variants = {}
+    for task, _, name, variant in sorted(wishes, key=lambda wish: wish[1] != wish[2]):
+        while (
+            named.setdefault((task, name), []) and named[task, name][0].identity != variant.identity
+        ):
+            name += "′"
+        named[task, name].append(variant)
+    return named
+
+
+def _telling(identities: Sequence[Spelt]) -> list[str]:
+    """A few of the names that differ, enough to tell all identities apart."""
+    names = differing(identities)
+
+    def told_apart(some: list[str]) -> int:
+        return len({tuple(identity.get(name) for name in some) for identity in identities})
+
+    chosen: list[str] = []
+    while names and (len(chosen) < _MOST_NAMES_GAINED or told_apart(chosen) < len(identities)):
+        chosen.append(max(names, key=lambda name: told_apart([*chosen, name])))
+        names.remove(chosen[-1])
+    return chosen
