@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class Runs(list[RunOut]):
+    """A list of runs, as `Client.runs` gives it."""
+
     def to_frame(self) -> "DataFrame":
         """A row for each run, with columns such as ``params.learning_rate``."""
         import pandas
@@ -25,6 +27,8 @@ class Runs(list[RunOut]):
 
 
 class Comparison(schemas.Comparison):
+    """What `Client.compare` gives: `rows` for each task and label, and `aggregates`."""
+
     def to_frame(self, table: Literal["rows", "aggregates"] = "rows") -> "DataFrame":
         """An estimate is three columns, such as ``auppr``, ``auppr_low`` and ``auppr_high``.
 
@@ -36,6 +40,8 @@ class Comparison(schemas.Comparison):
 
 
 class Curves(schemas.Curves):
+    """What `Client.curves` gives. Its `items` hold a mean curve for each task and label."""
+
     def to_frame(self) -> "DataFrame":
         """A row for each point of each curve."""
         import pandas
