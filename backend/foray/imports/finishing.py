@@ -8,7 +8,6 @@ from foray.catalog.registry import find_environment
 from foray.errors import InvalidInput
 from foray.imports import limits
 from foray.imports.axis import Axis
-from foray.imports.axis import known as known
 from foray.imports.checks import checked_info, checked_name
 from foray.imports.drafts import Draft, Found
 from foray.imports.evidence import are_means
@@ -40,10 +39,7 @@ def environment_of(draft: Draft, given: Answers) -> str | None:
 
 
 def label_of(draft: Draft, given: Answers) -> str | None:
-    return relabel(draft.label or _hints(draft.path).label or given.algorithm, given)
-
-
-def relabel(read: str | None, given: Answers) -> str | None:
+    read = draft.label or _hints(draft.path).label or given.algorithm
     if given.label and (read or "{label}" not in given.label):
         return given.label.replace("{label}", read or "")
     return read

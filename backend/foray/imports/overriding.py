@@ -80,7 +80,8 @@ class Overriding:
 
     def give_to_single_runs(self, names: Sequence[str], runs: Sequence[Candidate]) -> None:
         for name in names:
-            self._give_scoped(name, runs, lambda number: number is not None)
+            takers = [run for run in runs if _takes(run, name)]
+            self._give_scoped(name, takers, lambda number: number is not None)
 
     def _give_scoped(
         self, name: str, runs: Sequence[Candidate], due: Callable[[int | None], bool]
@@ -146,7 +147,9 @@ def _stated(entry: FileAnswers) -> dict[str, Any]:
 
 
 def _takes(run: Candidate, name: str) -> bool:
-    return name in Corrections.model_fields or isinstance(run.read, Draft)
+    """What a logging script left unsent goes to its run as the script described it."""
+    read = run.read
+    return isinstance(read, Draft) or (name in Corrections.model_fields and not read.unsent)
 
 
 def _is_labelled(run: Candidate) -> bool:
