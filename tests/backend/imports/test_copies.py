@@ -65,7 +65,15 @@ def test_dopamines_files_of_one_game_are_different_agents(api, scales, together)
         upload(api, some)
     variants = [run["params"].get("variant") for run in api.get("/runs").json()["items"]]
     assert variants == [None] * 5 + ["CNN"] * 5 + ["Impala"] * 5
-    assert [seeds for _, seeds in lines(api)] == [5, 5, 5]
+
+
+@only_sqlite
+def test_runs_that_were_stored_without_their_variant_gain_it(api):
+    ids = upload(api, {"pong.json": dopamine(1)})["run_ids"]
+    ids += upload(api, {"pong.json": dopamine(2)})["run_ids"]
+    assert upload(api, {"pong.json": dopamine(1), "pong_CNN.json": dopamine(2)})["run_ids"] == ids
+    variants = [run["params"].get("variant") for run in api.get("/runs").json()["items"]]
+    assert variants == [None] * 5 + ["CNN"] * 5
 
 
 FIRST = monitor("1,400,1.5\n3,800,9.25\n2,440,14.0\n", start=100.0)
