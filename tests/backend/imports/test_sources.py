@@ -349,6 +349,7 @@ LOG = "step,return\n10,1\n"
         ("broken.json", '{"a": ['),
         ("deep.json", "[" * 100_000),
         ("config.yaml", "a: [1"),
+        ("study.db", b"SQLite format 3"),
         ("weights.npz", b"PK"),
         ("dqn_weights.npy", npy([1.0, 2, 3])),
     ],
@@ -365,7 +366,7 @@ def test_columns_that_hold_no_numbers_are_listed_and_never_block():
     log += '10,1,{},"[1, 2]",1\n30,2,{},[3],2\n45,3,{},[],oops\n'
     contents = read({"dqn/Pong.csv": log})
     assert curve(contents.runs[0].record) == [(10, 1), (30, 2), (45, 3)]
-    assert reasons(contents).endswith("'reward_by_policy', 'hist_rewards' and 'loss'")
+    assert "columns 'reward_by_policy', 'hist_rewards' and 'loss'" in reasons(contents)
 
 
 def test_a_shared_file_of_configuration_never_gives_runs_one_seed():

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from foray.errors import ForayError
 from foray.imports import configuration, limits
 from foray.imports.drafts import Draft, Reading, Series, warning
 from foray.imports.grouping import head, named
@@ -72,7 +73,14 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
         yield from _read_folder(files, folder, reading)
         return
     [file], drafts, passed = files, [], []
-    for run in _read_database(file):
+    try:
+        runs = _read_database(file)
+    except ForayError as error:
+        if "mlflow" in file.name or "mlruns" in file.name:
+            raise
+        # It may as well be Optuna's, or any other program's.
+        raise NoResults(error.problems[0].message, field="files") from None
+    for run in runs:
         try:
             drafts.append(_draft(run, files, file.path.parent, reading))
         except NoResults as error:
@@ -81,7 +89,7 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
         raise passed[0][1] if passed else no_results(file, "holds no run of MLflow's with metrics")
     for name, cause in passed:
         reason = cause.problems[0].message.removeprefix(f"{file.path}: ")
-        reading.skip(file, f"left out the run {name[:80]!r}, which {reason}")
+        reading.skip(file, f"only its run {name[:80]!r}, which {reason}")
     yield from drafts
 
 

@@ -32,7 +32,9 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
             values = [v["value"] if isinstance(v, dict) else v for v in metric["values"]]
             x, y = np.array([metric["steps"], values], np.float64).reshape(2, len(values))
         except (KeyError, TypeError, ValueError, OverflowError):
-            reading.skip(file, f"left out {name[:80]!r}, which is no list of steps and numbers")
+            reading.skip(
+                file, f"only its metric {name[:80]!r}, which is no list of steps and numbers"
+            )
             continue
         check_limit(len(x), limits.MAX_ROWS, "rows", file.path)
         if logged := [place for place, value in enumerate(values) if value is not None]:

@@ -151,7 +151,7 @@ class _Table:
             # With no other returns, the fault in these is what the user needs to hear.
             values += [name for name in others if name in likely]
         if left_out:
-            cause = f"left out the columns that hold more than numbers: {listed(left_out, 20)}"
+            cause = f"only its columns {listed(left_out, 20)}, for holding more than numbers"
             self._reading.skip(self._file, cause)
         return values
 
