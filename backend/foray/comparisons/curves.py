@@ -18,7 +18,6 @@ from foray.comparisons.grids import lines
 from foray.comparisons.groups import Group
 from foray.comparisons.queries import Axis, CurvesQuery
 from foray.comparisons.schemas import Curve, Curves, RunCurve
-from foray.comparisons.seeds import named
 from foray.comparisons.tasks import Task
 from foray.records import Floats, Note
 from foray.runs.tables import Run
@@ -82,9 +81,7 @@ class _Drawing:
         _drawn.put(self.key, drawn, 2_000 + 32 * numbers)
         fields: dict[str, Any] = drawn | {"notes": [*group.notes, *drawn["notes"]]}
         if self.unplaced and not any(note.code == "frames_unknown" for note in group.notes):
-            message = (
-                f"left off this axis, since the frames per step are unknown: {named(self.unplaced)}"
-            )
+            message = "runs whose frames per step are unknown are left off this axis"
             fields["notes"].append(Note(code="frames_unknown", message=message))
         # The numbers were made as the right types, and checking them again would copy them.
         return Curve.model_construct(

@@ -1,6 +1,6 @@
 """A comparison as tables: Foray's own two, and the BDQN paper's two."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from foray.catalog.references import (
     BDQN_PAPER,
@@ -84,31 +84,42 @@ _INTERVALS = {
     "percentile": "Brackets hold 95% intervals over seeds. Those of ratios and aggregates are the "
     "plain percentile bootstrap's, which is too narrow with few seeds.",
 }
+_SEEDS_NEEDED = (
+    "With the seeds needed, of the agent and of the baseline, a test would find their present "
+    "difference four times in five."
+)
 _TWO_HUMANS = (
     "Score / human and SC use the human scores of the BDQN paper (Mnih et al., 2015). Normalised "
     "scores use those of the Atari-57 table, which differ on {}."
 )
 
 
-def rows_table(comparison: Comparison, *, every_column: bool = False) -> Table:
-    """With `every_column`, for programs: the same columns whatever the runs, notes included."""
+def rows_table(
+    comparison: Comparison, *, every_column: bool = False, only: Collection[str] = ()
+) -> Table:
+    """With `every_column`, for programs: the same columns whatever the runs, notes included.
+
+    `only` picks figures by their keys.
+    """
     seeds = Column(name="Seeds", kind="number", key="seeds")
     needed = Column(name="Seeds needed", kind="number", key="seeds_needed")
+    figures = [column for column in _ROW_FIGURES if not only or column.key in only]
+    columns = [_TASK, _LABEL, seeds, *_HORIZON, *figures, *([] if only else _COMPLEXITIES), needed]
     table = Table(
         title=f"Results against {comparison.baseline}" if comparison.baseline else "Results",
         basis=comparison.basis,
-        columns=[_TASK, _LABEL, seeds, *_HORIZON, *_ROW_FIGURES, *_COMPLEXITIES, needed],
+        columns=columns,
         rows=[
             [
                 *(row.task, row.label, row.seeds if every_column else _seeds(row)),
                 *(row.horizon, row.unit),
-                *_cells(row, _ROW_FIGURES),
-                *_complexities(row),
+                *_cells(row, figures),
+                *([] if only else _complexities(row)),
                 row.seeds_needed,
             ]
             for row in comparison.rows
         ],
-        notes=_notes(comparison),
+        notes=_notes(comparison, columns),
     )
     if not every_column:
         return _without_empty_columns(table)
@@ -164,7 +175,7 @@ def paper_tables(comparison: Comparison, published: bool) -> PaperTables:
             ]
             for it in comparison.tasks
         ],
-        notes=_notes(comparison),
+        notes=_notes(comparison, []),
     )
     figures = [*_RATIOS, _AUPPR]
     ratios = Table(
@@ -175,7 +186,7 @@ def paper_tables(comparison: Comparison, published: bool) -> PaperTables:
             [row.task, row.label, *_cells(row, figures), *_complexities(row), row.horizon, row.unit]
             for row in comparison.rows
         ],
-        notes=_notes(comparison),
+        notes=_notes(comparison, [*figures, *_COMPLEXITIES]),
     )
     if published:
         _add_published(scores, _PUBLISHED_SCORES, BDQN_PAPER, BDQN_PAPER_NOTES)
@@ -209,14 +220,15 @@ def _complexities(row: Row) -> list[Cell]:
     return [*pair(row.sc), *pair(row.sc_plus)]
 
 
-def _notes(comparison: Comparison) -> list[str]:
-    notes = [_INTERVALS[comparison.interval]]
-    if any(row.sc or row.sc_plus for row in comparison.rows):
+def _notes(comparison: Comparison, columns: Iterable[Column]) -> list[str]:
+    notes, keys = [_INTERVALS[comparison.interval]], {column.key for column in columns}
+    if "sc" in keys and any(row.sc or row.sc_plus for row in comparison.rows):
         notes.append("SC and SC⁺ are in the same unit as the horizon.")
-    if two := [
-        it.task for it in comparison.tasks if it.levels.human not in (None, it.normalised_to)
-    ]:
+    two = [it.task for it in comparison.tasks if it.levels.human not in (None, it.normalised_to)]
+    if two and "human_ratio" in keys:
         notes.append(_TWO_HUMANS.format(listed(two)))
+    if "seeds_needed" in keys and any(row.seeds_needed for row in comparison.rows):
+        notes.append(_SEEDS_NEEDED)
     own = [(f"{row.label} on {row.task}", note) for row in comparison.rows for note in row.notes]
     return [*notes, *_reasons(comparison, own)]
 

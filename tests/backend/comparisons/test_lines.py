@@ -142,3 +142,15 @@ def test_runs_with_no_seed_that_never_earn_a_reward_all_count(api):
     for returns in ([0, 0], [0, 0], [0, 90]):
         log_run(api, [10, 20], returns)
     assert rows(api)["mine"]["score"]["value"] == 15
+
+
+def test_only_a_confirmed_merge_makes_runs_with_other_settings_seeds_of_one_line(api, db):
+    def seeds_by_line():
+        return sorted(len(row["run_ids"]) for row in api.get("/comparison").json()["rows"])
+
+    for seed, label in enumerate("aab"):
+        store_run(db, [5], [1], label=label, seed=seed, params={"learning_rate": seed + 1})
+    api.patch("/experiments/1", json={"labels": {"a": "c"}, "merge": True})
+    assert seeds_by_line() == [1, 1, 1]
+    api.patch("/experiments/1", json={"labels": {"b": "c"}, "merge": True})
+    assert seeds_by_line() == [3]

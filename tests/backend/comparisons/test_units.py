@@ -72,7 +72,7 @@ def test_tables_give_units_and_say_which_human_score_is_which(api, db, format):
         text = api.get(f"/comparison{path}", params=query).text
         assert "unit" in text.lower()
         assert "100 steps" in text
-        assert "Atari-57 table, which differ on Assault" in text
+        assert ("Atari-57 table, which differ on Assault" in text) == (table != "scores")
 
 
 @pytest.mark.parametrize("order", [(0, 100, 100, 0), (100, 0, 0, 100)])

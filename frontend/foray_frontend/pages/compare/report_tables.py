@@ -1,7 +1,6 @@
 """Each table of the dashboard by name. The page and its downloads show the same table."""
 
 from collections.abc import Callable
-from itertools import compress
 
 from foray.comparisons import service as comparisons
 from foray.comparisons.queries import ComparisonQuery, PaperQuery, Selection
@@ -15,14 +14,8 @@ from foray_frontend.pages.compare.view import View
 def _auppr(session: Session, view: View) -> Table:
     """Without the columns that the paper's tables hold."""
     report = comparisons.comparison(session, view.ask(ComparisonQuery))
-    table = rows_table(report)
-    keys = {"task", "label", "seeds", "horizon", "unit", "score", "mean_return"}
-    keys |= {"normalised_score", "seeds_needed"}
-    keys.add("auppr" if report.goal == "max" else "score_ratio")
-    kept = [column.key in keys for column in table.columns]
-    table.columns = list(compress(table.columns, kept))
-    table.rows = [list(compress(row, kept)) for row in table.rows]
-    return table
+    ratio = "score_ratio" if report.goal != "max" else "auppr"
+    return rows_table(report, only=("score", "mean_return", ratio, "normalised_score"))
 
 
 def _paper(session: Session, view: View) -> PaperTables:
