@@ -33,7 +33,7 @@ def plain_params(value: Any, depth: int = 0) -> Any:
     elif isinstance(value, Enum):
         value = value.value
     if isinstance(value, Mapping):
-        return {str(plain_params(key)): plain_params(value[key], depth + 1) for key in value}
+        return {str(plain_params(key)): plain_params(_item(value, key), depth + 1) for key in value}
     if isinstance(value, Set):
         # A set's order differs between starts too.
         return sorted((plain_params(item, depth + 1) for item in value), key=str)
@@ -41,3 +41,11 @@ def plain_params(value: Any, depth: int = 0) -> Any:
         return [plain_params(item, depth + 1) for item in value]
     value = plain(value)
     return _ADDRESS.sub("", value) if isinstance(value, str) else value
+
+
+def _item(mapping: Mapping[Any, Any], key: Any) -> Any:
+    """Hydra raises for a value that is not filled in yet, which is no reason to refuse a run."""
+    try:
+        return mapping[key]
+    except Exception:
+        return None

@@ -65,14 +65,17 @@ def test_numpy_and_torch_scalars_arrive_as_numbers(client, start):
 
 
 def test_any_configuration_arrives_as_values_that_are_the_same_at_each_start(client, start):
-    def params():
-        inner = collections.UserDict(sizes=collections.UserList([64, 64]), games={"b", "a"})
-        return {"net": inner, "schedule": lambda step: step, "noise": object()}
+    class Config(collections.UserDict):
+        def __getitem__(self, key):
+            if self.data[key] == "???":
+                raise LookupError("missing mandatory value")
+            return self.data[key]
 
-    with start(params=params()) as run:
+    net = Config(sizes=collections.UserList([64, 64]), games={"b", "a"}, inputs="???")
+    with start(params={"net": net, "schedule": lambda step: step, "noise": object()}) as run:
         pass
     stored = client.run(run.id).params
-    assert stored["net"] == {"sizes": [64, 64], "games": ["a", "b"]}
+    assert stored["net"] == {"sizes": [64, 64], "games": ["a", "b"], "inputs": None}
     assert (stored["schedule"][-9:], stored["noise"]) == ("<lambda>>", "<object object>")
 
 

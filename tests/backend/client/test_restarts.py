@@ -19,7 +19,7 @@ from sqlalchemy import text
 
 from foray import Client
 from foray.client import sender
-from foray.errors import Conflict
+from foray.errors import Conflict, InvalidInput
 from foray.server.tables import metadata
 from tests.support.servers import wait_for
 from tests.support.stores import only_sqlite
@@ -207,6 +207,34 @@ def test_a_restart_does_not_bring_back_a_run_that_was_deleted(client, line):
     with start(client, line) as run:
         log_lengths(run, 10)
     assert steps_of(client, run.id) == [10]
+
+
+@only_sqlite
+def test_unsent_folders_that_are_damaged_or_of_two_experiments_are_refused(client, line):
+    line.up = False
+    for experiment in ("one", "two"):
+        with start(client, line, experiment) as run:
+            log_lengths(run, 7)
+    line.up = True
+    with pytest.raises(InvalidInput, match="logged for 'one' and 'two'"):
+        client.import_files("foray-unsent")
+    journal = next(Path("foray-unsent").glob("*/journal.jsonl"))
+    journal.write_text('[["train", -1]]\n')
+    with pytest.raises(InvalidInput, match=r"journal\.jsonl: is not a journal"):
+        client.import_files(journal.parent)
+    assert client.experiments() == []
+
+
+@only_sqlite
+def test_a_run_of_an_experiment_given_by_its_id_is_imported_there(client, line):
+    with start(client, line) as first:
+        log_lengths(first, 10)
+    experiment_id, line.up = client.run(first.id).experiment_id, False
+    with start(client, line, experiment_id) as run:
+        log_lengths(run, 5)
+    line.up = True
+    import_unsent(client)
+    assert steps_of(client, first.id) == [10, 15]
 
 
 @pytest.fixture

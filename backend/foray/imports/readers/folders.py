@@ -107,7 +107,8 @@ def read(folder: RunFolder, reading: Reading) -> Iterator[Found]:
 
 def _run(folder: RunFolder, reading: Reading) -> Found:
     description, decimal = folder.description, reading.overrides.decimal
-    info = checked_info(blank_secrets(folder.values), description)
+    info = checked_info(folder.values, description)
+    info.error = blank_secrets(info.error)
     # The runs of one imported file may share a key.
     identified = info.source != "imported" and bool(info.key or info.started_at)
     info.key = info.key or run_key(
