@@ -4,6 +4,8 @@ import pytest
 
 from foray.records import Episode, Episodes, RunInfo, RunRecord
 from foray.runs.service import get_run
+from foray.runs.tables import Run
+from foray.scheduling import leases
 from foray.tracking import imported as tracking
 from foray.tracking.schemas import MAX_BATCH
 from tests.support.data import store_run
@@ -91,6 +93,17 @@ def test_returns_that_stay_infinite_fail_the_run_however_it_ends(api, value):
     assert summary(api, run) == ("failed", 1, ["diverged"])
     assert ended["error"] == f"{ended['warnings'][0]['message']}\n\ngave up"
     assert "at step 20:" in ended["error"]
+
+
+@only_sqlite
+def test_a_run_that_diverged_and_went_silent_says_both(api, db, settings):
+    run = start(api)
+    log(api, run, metrics=returns({10: 1, 20: "NaN"}))
+    with db.write() as session:
+        leases.take_back(session, settings, Run.id == run["id"], "silent")
+    error = api.get(f"/runs/{run['id']}").json()["error"]
+    assert error.startswith("Training diverged at step 20")
+    assert "went silent" in error
 
 
 def test_a_hole_in_the_indexes_is_marked_until_it_is_filled(api):
