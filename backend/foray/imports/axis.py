@@ -6,6 +6,7 @@ from foray.http.schemas import MAX_STEP
 from foray.imports.drafts import Draft, Series, warning
 from foray.imports.schemas import Answers
 from foray.records import Episodes, Floats, Integers, Note, Points
+from foray.records.divergence import DIVERGED, is_finite, judge
 from foray.text.wording import plural
 
 
@@ -27,7 +28,7 @@ class Axis:
 
     def episodes(self, series: Series) -> tuple[Episodes, Integers]:
         """The episodes, and the row of each."""
-        usable = np.isfinite(series.x) & np.isfinite(series.value)
+        usable = np.isfinite(series.x) & is_finite(series.value)
         if lost := int((~usable).sum()):
             self._warn("missing_values", f"left out {plural(lost, 'row')} with no step or return")
         rows = np.flatnonzero(usable)
@@ -38,6 +39,14 @@ class Axis:
         elapsed = unknown if series.elapsed is None else series.elapsed[rows]
         index = np.arange(len(rows))
         return Episodes(index, step, series.value[rows], known(length), known(elapsed)), rows
+
+    def divergence(self, series: Series) -> Note | None:
+        """The warning for a log that ends in returns that are NaN or infinite."""
+        rows = np.flatnonzero(np.isfinite(series.x))
+        step, order = self._in_order(self._steps(series, rows), returns=False)
+        finite = is_finite(series.value[rows[order]])
+        note = judge({"train": step[~finite]}, {"train": int(step[finite].max(initial=0)) + 1})
+        return note if note and note.code == DIVERGED else None
 
     def points(self, series: Series) -> Points:
         rows = np.flatnonzero(np.isfinite(series.x))

@@ -106,6 +106,9 @@ def finish(draft: Draft, given: Answers) -> Found:
     metrics = {checked_name(name, file): axis.points(s) for name, s in draft.metrics.items()}
     info = _description(draft, given)
     info.warnings = [*draft.warnings, *axis.warnings]
+    if "train" in draft.returns and (diverged := axis.divergence(draft.returns["train"])):
+        info.status, info.error = "failed", diverged.message
+        info.warnings.append(diverged)
     record = RunRecord(
         checked_info(info.model_dump(), file),
         {phase: batch for phase, batch in episodes.items() if len(batch)},

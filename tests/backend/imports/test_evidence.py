@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.stores import only_sqlite
-from tests.support.uploads import asked, curve, post_files, read, read_one, upload
+from tests.support.uploads import asked, codes, curve, post_files, read, read_one, upload
 
 
 def table(steps, **columns):
@@ -95,3 +95,20 @@ def test_rows_that_go_back_never_discard_earlier_ones_unasked():
 def test_a_table_sorted_from_last_to_first_needs_no_question():
     record = read_one({"dqn/CartPole-v1.csv": table([90, 45, 13])})
     assert curve(record) == [(13, 2), (45, 1), (90, 0)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "status"),
+    [
+        ("31,nan\n47,-inf\n", "failed"),
+        ("31,nan\n47,3\n", "succeeded"),
+        ("31,\n47,\n", "succeeded"),
+        ("31,nan\n47,nan\n28,3\n", "succeeded"),
+    ],
+    ids=["to the end", "recovers", "empty cells", "restarts before it"],
+)
+def test_a_log_that_ends_in_returns_that_are_not_finite_is_a_failed_run(rows, status):
+    files = {"dqn/Hopper-v4.csv": f"step,return\n10,1\n25,2\n{rows}"}
+    record = read_one(files, restarts="replace")
+    assert (record.info.status, "diverged" in codes(record)) == (status, status == "failed")
+    assert status == "succeeded" or "at step 31" in record.info.error
