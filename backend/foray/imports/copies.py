@@ -37,7 +37,7 @@ class Log:
     @property
     def is_clocked(self) -> bool:
         """Whether the times of its episodes recognise it, whatever agent its path names."""
-        return self.elapsed is not None and np.count_nonzero(self.elapsed % 1 > 0) >= _CLOCKED_ROWS
+        return self.elapsed is not None and int((self.elapsed % 1 > 0).sum()) >= _CLOCKED_ROWS
 
     def starts(self, other: "Log") -> bool:
         size = len(self.steps)

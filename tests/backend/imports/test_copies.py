@@ -65,6 +65,7 @@ def test_dopamines_files_of_one_game_are_different_agents(api, scales, together)
         upload(api, some)
     variants = [run["params"].get("variant") for run in api.get("/runs").json()["items"]]
     assert variants == [None] * 5 + ["CNN"] * 5 + ["Impala"] * 5
+    assert [seeds for _, seeds in lines(api)] == [5, 5, 5]
 
 
 @only_sqlite
