@@ -106,6 +106,19 @@ def test_a_run_that_diverged_and_went_silent_says_both(api, db, settings):
     assert "went silent" in error
 
 
+@only_sqlite
+def test_a_comparison_shows_a_divergence_and_a_hole(api):
+    whole, diverged = start(api, algorithm="a"), start(api, algorithm="b")
+    log(api, whole, episodes=episodes(10) + episodes(30, first=2))
+    log(api, diverged, metrics=returns({10: 1, 20: "NaN", 30: "NaN"}))
+    for run in (whole, diverged):
+        api.post(f"/runs/{run['id']}/finish")
+    answer = api.get("/comparison")
+    [row] = [row for row in answer.json()["rows"] if row["label"] == "b"]
+    assert "failed_seeds" in [note["code"] for note in row["notes"]]
+    assert "episodes never arrived" in answer.text
+
+
 def test_a_hole_in_the_indexes_is_marked_until_it_is_filled(api):
     run = start(api)
     log(api, run, episodes=episodes(10) + episodes(30, first=2))
