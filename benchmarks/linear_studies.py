@@ -1,8 +1,8 @@
 """The studies of the linear agents: tune, run on fresh seeds, print tables and draw the figures.
 
-    python benchmarks/linear_studies.py [riverswim] [random-mdp] [regret]
+    python benchmarks/linear_studies.py [riverswim] [sensitivity] [random-mdp] [regret]
 
-All three take about half an hour on one core. Finished runs are cached, so it can be interrupted;
+All four take under an hour on one core. Finished runs are cached, so it can be interrupted;
 empty the cache after changing an agent. Settings are chosen on seeds and MDPs from 100 up, and
 their figures come from those below 100.
 """
@@ -29,6 +29,8 @@ DECADES = 0.001, 0.01, 0.1, 1.0, 10.0
 Family = tuple[Setting, str, Sequence[float]]
 """An agent, the parameter that sets how much it explores, and the values tried."""
 
+RIVER_TUNING = [Trial("RiverSwim", seed) for seed in range(100, 120)]
+RIVER_FRESH = [Trial("RiverSwim", seed) for seed in range(40)]
 RIVER_RATES = 0.03, 0.1, 0.3, 1.0
 RIVER_AGENTS: Mapping[str, Family] = {
     "RLSPO": (Setting("rlspo", {"reward_variance": 0.1}), "transition_variance", DECADES),
@@ -133,36 +135,20 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def river_swim(runs: Runs, figures: Path) -> None:
-    tuning = [Trial("RiverSwim", seed) for seed in range(100, 120)]
-    all_fresh = [Trial("RiverSwim", seed) for seed in range(40)]
-    fresh = all_fresh[20:]
+    tuning, fresh = RIVER_TUNING, RIVER_FRESH
     # Three seeds miss a setting that collapses now and then, so the best four go on to twenty.
     best = {
         label: runs.ranked(runs.ranked(grid(family, RIVER_RATES), tuning[:3])[:4], tuning)[0]
         for label, family in RIVER_AGENTS.items()
     }
-    tuned = {label: runs.results([setting], all_fresh) for label, setting in best.items()}
+    tuned = {label: runs.results([setting], fresh) for label, setting in best.items()}
     summarise(RIVER_AGENTS, best, tuned)
-    default = runs.results([Setting("rlspo")], all_fresh)
+    default = runs.results([Setting("rlspo")], fresh)
     lowest = f"{100 * default.final_shares.min():.1f}"
     row = ["default", interval(100 * default.final_shares, 1), lowest]
     table(
         ["RLSPO", "% of optimum", "lowest", "regret"], [[*row, interval(default.regret[:, -1], 0)]]
     )
-
-    swept = {label: RIVER_AGENTS[label] for label in ("RLSPO", "OPPO", "POMD")}
-    figure, axes = panels(len(swept))
-    rows = []
-    for (label, family), panel in zip(swept.items(), axes, strict=True):
-        chosen = [
-            runs.ranked(grid(family, RIVER_RATES, value), tuning[:3])[0] for value in family[2]
-        ]
-        found = {describe(one, family): runs.results([one], fresh) for one in chosen}
-        draw(panel, label, SHARE, {name: one.shares for name, one in found.items()})
-        cells = (f"{name}: {100 * one.final_shares.mean():.0f}%" for name, one in found.items())
-        rows.append([label, *cells])
-    table(["agent", "lowest", "×10", "×100", "×1,000", "×10,000"], rows)
-    save(figure, figures / "linear-sensitivity.png")
 
     # A mean over all settings chooses nothing, so the tuning runs can serve for it.
     pooled = {
@@ -177,7 +163,7 @@ def river_swim(runs: Runs, figures: Path) -> None:
     table(["agent", "% of optimum, mean over settings", "settings at 95%"], rows)
 
     by_samples = {
-        f"M = {count}": runs.results([best["RLSPO"].but(samples=count)], fresh[:5])
+        f"M = {count}": runs.results([best["RLSPO"].but(samples=count)], fresh[20:25])
         for count in (1, 5, 25, 100)
     }
     rows = [
@@ -191,6 +177,23 @@ def river_swim(runs: Runs, figures: Path) -> None:
     for (title, view), panel in zip(views.items(), axes, strict=True):
         draw(panel, title, SHARE, {label: one.shares for label, one in view.items()})
     save(figure, figures / "linear-riverswim.png")
+
+
+def sensitivity(runs: Runs, figures: Path) -> None:
+    swept = {label: RIVER_AGENTS[label] for label in ("RLSPO", "OPPO", "POMD")}
+    figure, axes = panels(len(swept))
+    rows = []
+    for (label, family), panel in zip(swept.items(), axes, strict=True):
+        chosen = [
+            runs.ranked(grid(family, RIVER_RATES, value), RIVER_TUNING[:3])[0]
+            for value in family[2]
+        ]
+        found = {describe(one, family): runs.results([one], RIVER_FRESH) for one in chosen}
+        draw(panel, label, SHARE, {name: one.shares for name, one in found.items()})
+        cells = (f"{name}: {100 * one.final_shares.mean():.0f}%" for name, one in found.items())
+        rows.append([label, *cells])
+    table(["agent", "lowest", "×10", "×100", "×1,000", "×10,000"], rows)
+    save(figure, figures / "linear-sensitivity.png")
 
 
 def random_mdps(runs: Runs, figures: Path) -> None:
@@ -227,7 +230,12 @@ def regret_growth(runs: Runs, figures: Path) -> None:
     save(figure, figures / "linear-regret.png")
 
 
-STUDIES = {"riverswim": river_swim, "random-mdp": random_mdps, "regret": regret_growth}
+STUDIES = {
+    "riverswim": river_swim,
+    "sensitivity": sensitivity,
+    "random-mdp": random_mdps,
+    "regret": regret_growth,
+}
 
 
 def main() -> None:
