@@ -33,8 +33,8 @@ def mean_and_band(values: Floats, band: Band = "ci") -> Interval:
     else:
         half = np.sqrt(np.where(finite, (values - mean) ** 2, 0).sum(axis=0) / (count - 1))
         if band == "ci":
-            counts, which = np.unique(count, return_inverse=True)
-            half = half * (stdtrit(counts - 1, 0.975) / np.sqrt(counts))[which]
+            counts = np.arange(len(values) + 1)
+            half = half * (stdtrit(counts - 1, 0.975) / np.sqrt(counts))[count]
         low, high = mean - half, mean + half
     shown = (count > 1) & (band != "none")
     return Interval(mean, np.where(shown, low, np.nan), np.where(shown, high, np.nan))

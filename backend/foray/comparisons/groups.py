@@ -18,6 +18,7 @@ class Group:
     settings: Mapping[int, dict[str, Any]]
     """By run, the parameters that make it the agent that it is."""
     protocols: Mapping[int, dict[str, Any]]
+    """By run. Here and in `settings`, runs that are stored alike share one dict."""
     seeds: int = 0
     """How many different seeds were selected, whatever became of them."""
     runs: list[Run] = field(default_factory=list)
@@ -47,6 +48,11 @@ class Group:
     @property
     def run_ids(self) -> list[int]:
         return [run.id for run in self.runs]
+
+    @property
+    def played(self) -> list[dict[str, Any]]:
+        """The different protocols of its runs."""
+        return [*{id(self.protocols[run.id]): self.protocols[run.id] for run in self.runs}.values()]
 
     @property
     def drawn(self) -> list[Run]:

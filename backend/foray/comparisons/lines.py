@@ -4,9 +4,8 @@ Runs share a line if they have the same label, algorithm and settings, and their
 known to differ. How they came in makes no difference. Labels are compared and built, never parsed.
 """
 
-import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,7 +46,10 @@ def form_groups(runs: Sequence[Run], pooled: Collection[str]) -> list[Group]:
 
     A parameter in `pooled`, of the task or the agent, is treated as a seed.
     """
-    settings, protocols = _settings_of(runs), {run.id: protocol(run) for run in runs}
+    settings = _each(runs, _settings, lambda run: (run.algorithm, run.params))
+    protocols = _each(
+        runs, protocol, lambda run: (run.environment, run.environment_params, run.frames_per_step)
+    )
     cells: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in runs:
         cells[task_without(run, pooled), run.label].append(run)
@@ -56,10 +58,16 @@ def form_groups(runs: Sequence[Run], pooled: Collection[str]) -> list[Group]:
     for (_, label), members in cells.items():
         disputed[label].update(conflicts(protocols[run.id] for run in members))
 
-    def identity(run: Run) -> dict[str, Any]:
-        rules = {part: v for part, v in protocols[run.id].items() if part in disputed[run.label]}
-        own = {name: value for name, value in settings[run.id].items() if name not in pooled}
-        return {**own, **rules, "algorithm": run.algorithm}
+    known: dict[object, Spelt] = {}
+
+    def identity(run: Run) -> Spelt:
+        own, rules = settings[run.id], protocols[run.id]
+        if (key := (run.label, id(own), id(rules))) not in known:
+            facts = {name: value for name, value in own.items() if name not in pooled}
+            facts |= {part: rules[part] for part in disputed[run.label] if part in rules}
+            known[key] = {name: spell(value) for name, value in facts.items()}
+            known[key]["algorithm"] = run.algorithm
+        return known[key]
 
     variants = {cell: _variants(members, map(identity, members)) for cell, members in cells.items()}
     _join_grids(variants)
@@ -87,34 +95,32 @@ def differing(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     return [name for name in names if len({spelt(setting, name) for setting in distinct}) > 1]
 
 
-def _settings_of(runs: Iterable[Run]) -> dict[int, dict[str, Any]]:
-    """By run. Runs with the same stored parameters share one dict."""
-    known: dict[object, dict[str, Any]] = {}
+def _each(
+    runs: Iterable[Run], read: Callable[[Run], dict[str, Any]], facts: Callable[[Run], object]
+) -> dict[int, dict[str, Any]]:
+    """By run, what `read` gives. It is called once for all runs that have the same `facts`."""
+    known: dict[tuple[bool, str], dict[str, Any]] = {}
     found = {}
     for run in runs:
-        key = run.trained_by_foray, run.algorithm, json.dumps(run.params, sort_keys=True)
-        if key not in known:
-            known[key] = _trained_with(run) if run.trained_by_foray else run_settings(run.params)
-        found[run.id] = known[key]
+        key = run.trained_by_foray, repr(facts(run))
+        found[run.id] = known[key] = known[key] if key in known else read(run)
     return found
 
 
-def _trained_with(run: Run) -> dict[str, Any]:
+def _settings(run: Run) -> dict[str, Any]:
+    if not run.trained_by_foray:
+        return run_settings(run.params)
     # The run's plug-in may not be installed here. What was stored is then all that is known.
     with suppress(InvalidInput):
         return load_agent(run.algorithm, run.params).params.model_dump(mode="json")
     return run.params
 
 
-def _variants(runs: Iterable[Run], identities: Iterable[dict[str, Any]]) -> list[_Variant]:
+def _variants(runs: Iterable[Run], identities: Iterable[Spelt]) -> list[_Variant]:
     found: list[_Variant] = []
     by_identity: dict[object, _Variant] = {}
-    before = None
     for run, identity in zip(runs, identities, strict=True):
-        if identity != before:
-            before, words = identity, {name: spell(value) for name, value in identity.items()}
-            key = frozenset(words.items())
-        by_identity.setdefault(key, _Variant(words)).runs.append(run)
+        by_identity.setdefault(frozenset(identity.items()), _Variant(identity)).runs.append(run)
     merged: dict[str, _Variant] = {}
     for variant in by_identity.values():
         line = max(run.line or "" for run in variant.runs)

@@ -1,10 +1,8 @@
 """How games were played, and where that is known to differ. What is unknown is no difference."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from foray.catalog.resolve import load_task
@@ -24,19 +22,13 @@ def protocol(run: Run) -> dict[str, Any]:
     """The known parts of how a run's game was played."""
     parts = protocol_of(run.environment, run.environment_params)
     if parts and run.trained_by_foray:
-        parts |= _trained_under(run.environment, json.dumps(run.environment_params))
+        with suppress(InvalidInput):
+            params = load_task(run.environment, run.environment_params).params
+            parts = protocol_of(run.environment, params.model_dump(mode="json"))
     parts["frames_per_step"] = run.frames_per_step or parts.get("frames_per_step")
     return {
         part: value for part, value in parts.items() if value is not None and part != "protocol"
     }
-
-
-@lru_cache(maxsize=1_024)
-def _trained_under(environment: str, stored: str) -> dict[str, Any]:
-    with suppress(InvalidInput):
-        params = load_task(environment, json.loads(stored)).params
-        return protocol_of(environment, params.model_dump(mode="json"))
-    return {}
 
 
 def conflicts(protocols: Iterable[Protocol]) -> list[str]:

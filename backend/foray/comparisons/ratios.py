@@ -22,8 +22,7 @@ Draws = tuple[Floats, list[Sample]]
 
 
 def protocol_clash(ours: Outcome, compared: ComparedRuns) -> Note | None:
-    sides = [side.group for side in (ours, ours.baseline) if side]
-    played = [group.protocols[run.id] for group in sides for run in group.runs]
+    played = [parts for side in (ours, ours.baseline) if side for parts in side.group.played]
     parts = [part for part in conflicts(played) if part in DECISIVE]
     if compared.query.protocols == "any" or not parts:
         return None

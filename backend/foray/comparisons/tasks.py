@@ -106,7 +106,7 @@ def make_task(
     _set_horizon(task, measured, ends, failed)
     for group in measured:
         _settle(task, group, ends, failed)
-    if said := differences([(g.label, g.protocols[run.id]) for g in groups for run in g.runs]):
+    if said := differences([(group.label, parts) for group in groups for parts in group.played]):
         over = ". Figures are over frames" if task.unit == "frames" else ""
         task.note("protocols_differ", f"protocols differ: {said}{over}")
     return task

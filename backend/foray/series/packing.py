@@ -81,7 +81,7 @@ class Segment:
     def counts(self) -> Integers:
         """How many episodes each point stands for. Of a lead's first, only one is ever needed."""
         totals = self.points[TOTAL]
-        counts: Floats = np.diff(totals, prepend=totals[0] - 1 if self.first_block else 0)
+        counts: Floats = totals - np.append(totals[0] - 1 if self.first_block else 0, totals[:-1])
         return counts.astype(np.int64)
 
     def block(self, number: int) -> Floats:
