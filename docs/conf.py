@@ -15,8 +15,6 @@ exclude_patterns = [".*", "build"]
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 myst_heading_anchors = 4
-# Curled quotes and dashes would change options such as --size.
-smartquotes = False
 
 default_role = "code"
 toc_object_entries_show_parents = "hide"
