@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import zstandard
 from pydantic import TypeAdapter
 from sqlalchemy import select, true, update
 
@@ -57,7 +58,9 @@ def named_files(db: Database, run_id: int | None = None) -> dict[int, RunFiles]:
 class FileCopy:
     """Call `catch_up`, copy the database, and then call `complete` with that copy."""
 
-    def __init__(self, resources: Resources, folder: Path) -> None:
+    def __init__(self, resources: Resources, folder: Path, known: dict[str, str]) -> None:
+        """`known` holds the digests that files had in an earlier backup."""
+        self._known = known
         self._resources = resources
         self._folder = folder
         self._digests: dict[str, str] = {}
@@ -128,9 +131,12 @@ class FileCopy:
 
     def _copy_artifacts(self, run: RunFiles) -> list[str]:
         """Gives those that could not be copied."""
-        return self._copy_all(
-            list(run.artifacts), lambda path, content: len(content) == run.artifacts[path]
-        )
+
+        def is_sound(path: str, content: bytes) -> bool:
+            digest = hashlib.sha256(content).hexdigest()
+            return len(content) == run.artifacts[path] and self._known.get(path, digest) == digest
+
+        return self._copy_all(list(run.artifacts), is_sound)
 
     def _copy_checkpoint(self, checkpoint: Checkpoint) -> bool:
         if (path := checkpoint.path) is None or path in self._parts:
@@ -143,9 +149,12 @@ class FileCopy:
             parts = [arrays, *manifest["chunks"].values()]
         except (ValueError, KeyError):
             return False
-        if self._copy_all(
-            parts, lambda part, content: part != arrays or zlib.crc32(content) == crc
-        ):
+
+        # By their own checksums, since after a restore a checkpoint's paths can be used again.
+        def is_sound(part: str, content: bytes) -> bool:
+            return zlib.crc32(content) == crc if part == arrays else _unpacks(content)
+
+        if self._copy_all(parts, is_sound):
             return False
         self._parts[path] = [path, *parts]
         return True
@@ -168,3 +177,11 @@ class FileCopy:
         file.write_bytes(content)
         self._digests[path] = hashlib.sha256(content).hexdigest()
         return True
+
+
+def _unpacks(chunk: bytes) -> bool:
+    try:
+        zstandard.decompress(chunk)
+    except zstandard.ZstdError:
+        return False
+    return True

@@ -40,12 +40,14 @@ def back_up(resources: Resources, root: Path, *, allow_missing: bool = False) ->
         with folder.new_copy(root) as copy:
             if previous := folder.previous_manifest(root):
                 _require_same_store(resources.db, previous, root)
-            manifest = _copy_store(resources, copy)
-            if manifest.missing and not allow_missing:
+            manifest = _copy_store(resources, copy, previous.files if previous else {})
+            lost = sorted(set(manifest.missing) - set(previous.missing if previous else ()))
+            # The earlier backup may hold the only copy of what is lost, so it is never replaced.
+            if lost and (previous or not allow_missing):
                 raise Conflict(
-                    f"missing or damaged in {resources.settings.artifact_url}: "
-                    f"{listed(manifest.missing, 3)}. Check FORAY_ARTIFACT_URL, or pass "
-                    "--allow-missing to back up the rest"
+                    f"missing or damaged in {resources.settings.artifact_url}: {listed(lost, 3)}. "
+                    "Check FORAY_ARTIFACT_URL, or back up the rest to a new folder with "
+                    "--allow-missing"
                 )
             folder.check_files(root, manifest)
             folder.publish(root, manifest)
@@ -105,8 +107,8 @@ def _experiments(session: Session) -> dict[int, datetime]:
     }
 
 
-def _copy_store(resources: Resources, to: Path) -> Manifest:
-    files, database = FileCopy(resources, to / ARTIFACTS), to / DATABASE
+def _copy_store(resources: Resources, to: Path, known: dict[str, str]) -> Manifest:
+    files, database = FileCopy(resources, to / ARTIFACTS, known), to / DATABASE
     # The first pass may take hours. The second fetches what has changed meanwhile.
     files.catch_up()
     for _ in range(_ROUNDS):

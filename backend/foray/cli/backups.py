@@ -25,7 +25,7 @@ def backup(
         Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier backup to replace.")
     ],
     allow_missing: Annotated[
-        bool, typer.Option("--allow-missing", help="Go on if the store has lost some files.")
+        bool, typer.Option("--allow-missing", help="In a new folder, go on if files are lost.")
     ] = False,
 ) -> None:
     """Copy the database and its artifacts, and check the copy. Runs may go on training."""

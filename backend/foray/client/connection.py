@@ -122,7 +122,9 @@ class Connection:
         """Download to a file, which appears only once it is whole."""
         draft = to.parent / f"{to.name}.part"
         try:
-            with self.stream("GET", path, params=query) as response, draft.open("wb") as file:
+            # The server may read a large run before it sends the first byte.
+            download = self.stream("GET", path, params=query, timeout=PATIENT)
+            with download as response, draft.open("wb") as file:
                 for chunk in response.iter_bytes():
                     file.write(chunk)
                     if progress:

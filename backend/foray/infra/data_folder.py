@@ -1,7 +1,9 @@
 """Making the data folder ready for a server, a worker or a command."""
 
+import grp
 import logging
 import os
+import pwd
 import secrets
 import sqlite3
 import stat
@@ -11,12 +13,7 @@ from pathlib import Path
 from sqlalchemy import make_url
 
 from foray.errors import InvalidInput, Unavailable
-from foray.infra.privacy import (
-    make_folder,
-    make_private,
-    make_sqlite_file,
-    others_can_replace_files_in,
-)
+from foray.infra.privacy import make_folder, make_private, make_sqlite_file
 from foray.settings import DEFAULT_DATA_DIR, Settings, sqlite_url
 
 logger = logging.getLogger(__name__)
@@ -31,6 +28,8 @@ def prepare_data_folder(settings: Settings) -> None:
         make_folder(folder)
     if os.access(folder, os.R_OK | os.X_OK) and folder.is_dir():
         _close_to_others(folder)
+        if settings.artifact_url == str(folder / "artifacts"):
+            make_private(folder / "artifacts")
     database = folder / "foray.db"
     if settings.database_url == sqlite_url(database) and not os.path.lexists(database):
         _fetch_misplaced(database)
@@ -40,13 +39,28 @@ def _close_to_others(folder: Path) -> None:
     """A folder with other uses keeps its permissions. Foray's files in it are private anyway."""
     if not _has_other_uses(folder):
         make_private(folder)
-    elif others_can_replace_files_in(folder):
+    elif _others_can_replace_files_in(folder):
         raise InvalidInput(
             f"other users can write to {folder}, and so could delete or replace the store. Give "
             f"Foray a folder of its own, such as {folder / 'foray'}. If it has a store here, move "
             "foray.db* and artifacts into that folder",
             field="FORAY_DATA_DIR",
         )
+
+
+def _others_can_replace_files_in(folder: Path) -> bool:
+    found = folder.stat()
+    by_group = found.st_mode & stat.S_IWGRP and not _is_own_group(found.st_gid)
+    return bool(by_group or found.st_mode & stat.S_IWOTH) and not found.st_mode & stat.S_ISVTX
+
+
+def _is_own_group(gid: int) -> bool:
+    """Many systems give each user a group of their own, and let it write to every new folder."""
+    try:
+        group, user = grp.getgrgid(gid), pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return False
+    return {group.gr_name, *group.gr_mem} == {user}
 
 
 def _has_other_uses(folder: Path) -> bool:

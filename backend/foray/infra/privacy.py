@@ -1,7 +1,6 @@
 """Keeping a store's files from the machine's other users."""
 
 import logging
-import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -39,13 +38,6 @@ def make_sqlite_file(path: Path) -> None:
         path.touch(mode=0o600, exist_ok=False)
     for suffix in ("", "-wal", "-shm", "-journal"):
         make_private(Path(f"{path}{suffix}"))
-
-
-def others_can_replace_files_in(folder: Path) -> bool:
-    found = folder.stat()
-    # Many systems give each user a group of their own, and let it write to every new folder.
-    by_group = found.st_mode & stat.S_IWGRP and found.st_gid != os.getegid()
-    return bool(by_group or found.st_mode & stat.S_IWOTH) and not found.st_mode & stat.S_ISVTX
 
 
 @contextmanager

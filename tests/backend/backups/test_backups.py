@@ -270,18 +270,21 @@ def test_a_folder_that_holds_other_things_or_is_being_written_is_refused(resourc
 
 @only_sqlite
 @pytest.mark.parametrize("part", [".bin", ".json", ".safetensors", ".zst"])
-def test_a_file_that_the_store_has_lost_fails_the_backup_unless_allowed(resources, root, part):
+def test_a_file_that_the_store_has_lost_never_costs_the_earlier_backup(resources, root, part):
     add_artifact(resources, Training(resources).save().id)
     first = back_up(resources, root)
     [path] = [path for path in resources.store.find("runs") if path.endswith(part)]
-    if part == ".zst":
+    content = resources.store.read(path)
+    for damaged in (b"", content[:-1], content[:-1] + bytes([content[-1] ^ 1]), None):
         resources.store.delete(path)
-    else:
-        resources.store.write(path, resources.store.read(path)[:-1])
-    with pytest.raises(Conflict, match=r"missing or damaged .* --allow-missing"):
-        back_up(resources, root)
+        if damaged is not None:
+            resources.store.write(path, damaged)
+        with pytest.raises(Conflict, match=r"missing or damaged .* --allow-missing"):
+            back_up(resources, root, allow_missing=True)
     assert check(root) == first
-    assert len(back_up(resources, root, allow_missing=True).missing) == 1
+    with pytest.raises(Conflict, match="missing or damaged"):
+        back_up(resources, root.parent / "rest")
+    assert len(back_up(resources, root.parent / "rest", allow_missing=True).missing) == 1
 
 
 @only_sqlite

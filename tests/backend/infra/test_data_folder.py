@@ -1,9 +1,12 @@
 """A store lies inside its data folder, whatever its name, and other users can read none of it."""
 
+import grp
 import os
+import pwd
 import shutil
 import stat
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import text
@@ -91,6 +94,19 @@ def test_a_shared_folder_in_which_others_could_replace_the_store_is_refused(tmp_
     with pytest.raises(InvalidInput, match=r"FORAY_DATA_DIR: other users .* a folder of its own"):
         Resources(Settings(data_dir=tmp_path))
     assert (mode(tmp_path), len(list(tmp_path.iterdir()))) == (0o777, 1)
+
+
+def test_a_group_may_write_to_the_folder_only_if_it_is_the_users_own(tmp_path, monkeypatch):
+    (tmp_path / "paper.tex").touch()
+    (tmp_path / "artifacts").mkdir()
+    tmp_path.chmod(0o775)
+    group = SimpleNamespace(gr_name="students", gr_mem=[])
+    monkeypatch.setattr(grp, "getgrgid", lambda gid: group)
+    with pytest.raises(InvalidInput, match="other users can write"):
+        Resources(Settings(data_dir=tmp_path))
+    group.gr_name = pwd.getpwuid(os.geteuid()).pw_name
+    with used(Settings(data_dir=tmp_path)):
+        assert mode(tmp_path / "artifacts") == 0o700
 
 
 def test_parts_that_are_kept_elsewhere_are_private_and_their_folder_is_left_alone(tmp_path):
