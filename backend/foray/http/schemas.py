@@ -75,12 +75,13 @@ def _storable_params(params: dict[str, Any]) -> Any:
 
 
 _NO_SECRETS = AfterValidator(lambda text: blank_secrets(text))
-Name = Annotated[
+Key = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_NAME_LENGTH),
     AfterValidator(_one_line),
-    _NO_SECRETS,
 ]
+"""Never blanked, since two keys must not become one."""
+Name = Annotated[Key, _NO_SECRETS]
 Phrase = Annotated[str, StringConstraints(max_length=1_000), AfterValidator(_storable)]
 Notes = Annotated[
     str, StringConstraints(max_length=MAX_NOTES_LENGTH), AfterValidator(_storable), _NO_SECRETS

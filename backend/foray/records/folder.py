@@ -26,7 +26,7 @@ def restore_cell(text: str) -> str:
 
 def describe(info: RunInfo) -> str:
     """The text of run.json."""
-    values = blank_secrets(info.model_dump(mode="json"))
+    values = blank_secrets(info.model_dump(mode="json")) | {"key": info.key}
     return json.dumps({"format_version": FORMAT_VERSION, **values}, indent=2)
 
 

@@ -1,86 +1,144 @@
-"""Blanking API keys, tokens and passwords, so that no result carries them."""
+"""Blanking API keys, tokens and passwords, so that no result carries them.
 
+A blanked value is gone for good, and in RL keys, tokens and secrets are mostly innocent. So the
+less a name says, the more its value must look like a credential.
+"""
+
+import hashlib
 import re
 from typing import Any
 
 HIDDEN = "[hidden]"
 
-_ALWAYS = {
-    *("password", "passwd", "pwd", "passphrase", "pgpassword", "secret", "credential"),
-    *("apikey", "apitoken", "accesskey", "secretkey", "authtoken", "authorization", "webhook"),
-}
-_WHEN_QUALIFIED = {"key", "token", "pass"}
-"""In RL these are mostly innocent, as in `obs_key`, `eos_token` and `forward_pass`."""
-_QUALIFIERS = {
-    *("access", "account", "admin", "api", "auth", "bearer", "bot", "client", "encryption"),
-    *("license", "oauth", "private", "refresh", "secret", "session", "signing", "ssh", "user"),
-    *("anthropic", "aws", "azure", "clearml", "comet", "db", "discord", "foray", "gh", "github"),
-    *("gitlab", "hf", "hub", "huggingface", "kaggle", "mlflow", "neptune", "openai", "redis"),
-    *("s3", "slack", "smtp", "telegram", "wandb"),
-}
-_WORD = re.compile(r"[A-Z]+\d*(?![a-z])|[A-Z]?[a-z]+\d*")
-_LOOKS_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.+/=:-]{20,}")
-_URL_PASSWORD = re.compile(r"""(://[^\s/:@\[]*:)(?!\d*[/?,])(?:(?!://)[^\s"'])+@""")
-_URL_TOKEN = re.compile(r"(https?://)[\w.-]{20,}@")
+_SERVICE = (
+    "(anthropic|aws|azure|clearml|cohere|comet|discord|foray|gemini|gh|github|gitlab|google|groq"
+    "|hf|hub|hugging ?face|kaggle|mistral|mlflow|neptune|open ?ai|openrouter|slack|telegram|wandb)"
+)
+_LOGIN = f"({_SERVICE}|admin|database|db|ftp|mongo|mysql|pg|postgres|proxy|redis|smtp|sql|ssh)"
+
+
+def _ending(*names: str) -> re.Pattern[str]:
+    """Matches the end of a name, as lower-case words with one space between them."""
+    return re.compile(rf"\b({'|'.join(names)})s?( {_SERVICE}| value)?$")
+
+
+_SURE = _ending(
+    "api ?(key|token|secret)|(access|auth|bearer|oauth) ?token|secret access key",
+    f"{_SERVICE} ?(token|secret)|{_LOGIN} ?(password|passwd|pass|pwd|pw)",
+)
+_LIKELY = _ending(
+    "password|passwd|passphrase|authorization|webhook( url)?",
+    f"(access|secret) ?key( id)?|{_SERVICE} ?key",
+)
+_POSSIBLE = _ending(
+    r"token|secret|pwd|credentials?( \w+)?",
+    f"({_SERVICE}|auth|encryption|license|login|private|signing)( .*)? key",
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+_STAND_IN = re.compile(
+    r"(?i)|true|false|yes|no|on|off|none|null|[01]|\?+|\*+|<.*>|\[hidden.*|\$?\{.*|(?-i:\$[A-Z_]+)"
+)
+_PLAIN = re.compile(r"[A-Za-z]{1,8}|\d{1,6}|[~.]*/[\w./-]+")
+"""Such as the answer to a puzzle, or where the secret is kept."""
+_WORDS = re.compile(r"[A-Za-z]{1,12}([_/][A-Za-z]{1,12})*")
+_CODE = re.compile(
+    r"(?i)[a-z_.]+[(\[].*|(args|cfg|config|flags|opts?|self|settings)\.[\w.]+"
+    r"|([a-z]+_)*(key|token|password)"
+)
+_DIGEST = re.compile(r"(?i)(?=.*\d)(?=.*[a-f])([\da-f]{20,}|[\da-f]{8}(-[\da-f]{4,12}){4})")
+_SCRAMBLED = re.compile(r"(?=.*[A-Za-z\d]{12})(?=(?>.*?\d[A-Za-z]){2})[\w.+/=:-]{20,}")
+
+_URL_PASSWORDS = (
+    # Only where the path is never a file's may a password hold a slash.
+    re.compile(
+        r"""(\b(?:amqp|mongodb|mysql|postgres|redis|s3)[\w+]{0,20}://[^\s/:\[]*:)(?!\d*[/?#,])"""
+        r"""(?:(?!://)[^\s"'])+@"""
+    ),
+    re.compile(r"""(://(?!git@)[^\s/:\[]*:)(?!\d*[?#,])[^\s"'/]+@"""),
+    re.compile(r"(https?://)(?=[\w-]*\d)[\w-]{20,}@"),
+)
+_ISSUED = re.compile(
+    r"""
+    (?: (?<=Bearer\ ) | (?<=hooks\.slack\.com/services/) | (?<=discord\.com/api/webhooks/)
+      | (?<![\w.+/-]) (?=sk-|gh[opsu]_|github_pat_|glpat-|xox[abp]-|AIza) ) [\w.+/=-]{20,}
+    | \b (?P<certain>hf_[A-Za-z]{34}|AKIA[A-Z\d]{16}) \b
+    """,
+    re.VERBOSE,
+)
 _ASSIGNMENT = re.compile(
     r"""
     (?<![\w.-]) (?P<flag>--)?
-    (?P<name>[\w.-]{0,80}? (?:key|token|secret|pass|passw(?:or)?d|passphrase|pwd|authorization))
-    (?: ["']?\ ?=\ ? | ["']:\ ? | (?(flag)\ (?!-)|(?!)) )
-    (?P<quote>["'])? (?P<value>(?(quote)[^"'\n]+|[^\s&,;)}"']+))
+    (?P<name>(?:[\w.]{0,40}login\()? [\w.-]{0,80}?
+      (?:key|token|secret|pass|pw|authorization) [\w.-]{0,20})
+    (?P<sign> ["']?\ ?=\ ? | ["']:\ ? | :\ | (?(flag)\ (?!-)|(?!)) )
+    (?P<quote>["'])? (?:Bearer\ |Basic\ )?
+    (?P<value>(?(quote)[^"'\n]{1,4096}|[^\s&,;)}"']{1,4096}))
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 
 
 def blank_secrets(value: Any, name: str = "") -> Any:
-    """JSON values with each secret replaced by `HIDDEN`. `name` is what the value is stored under.
+    """JSON values with each secret hidden. `name` is what the value is stored under.
 
     A secret is a value under a name such as `wandb_api_key`, or is part of a text: the password of
     a URL, or an assignment such as ``--api-key=…``. Lists and mappings keep their shape.
     """
     if isinstance(value, dict):
-        within = _is_secret(name, "")
-        return {
-            key: blank_secrets(item, name if within else f"{name}.{key}")
-            for key, item in value.items()
-        }
+        return {key: blank_secrets(item, f"{name}.{key}") for key, item in value.items()}
     if isinstance(value, list):
         return [
             blank_secrets(item, str(before) if _is_flag(before) and not _is_flag(item) else name)
             for before, item in zip([None, *value], value, strict=False)
         ]
     if isinstance(value, str):
-        return HIDDEN if value and _is_secret(name, value) else _blank_text(value)
-    # A password may be all digits, but a number that is called a token or a secret is an index.
-    is_number = isinstance(value, int) and not isinstance(value, bool)
-    return HIDDEN if is_number and name.lower().endswith(("password", "passwd")) else value
+        return _mark(name, value) or _blank_assignments(_blank_by_form(value))
+    # A password may be all digits, but a number that is called a key or a token is an index.
+    if isinstance(value, int) and name.lower().endswith(("password", "passwd")):
+        return _mark(name, str(value)) or value
+    return value
 
 
 def _is_flag(item: Any) -> bool:
     return isinstance(item, str) and item.startswith("--") and "=" not in item
 
 
-def _is_secret(name: str, value: str) -> bool:
-    words = [word.lower() for word in _WORD.findall(name[-200:])]
-    if words[-2:] in (["key", "id"], ["webhook", "url"]):
-        words.pop()
-    *others, last = words or [""]
-    last = last if last in _WHEN_QUALIFIED else last.removesuffix("s")
-    if last in _WHEN_QUALIFIED and others and others[-1] in _QUALIFIERS:
-        return True
-    if last == "token":
-        alone = name.rpartition(".")[2].strip("-").lower() == "token"
-        return bool(value and (alone or _LOOKS_RANDOM.fullmatch(value)))
-    return last in _ALWAYS
+def _mark(name: str, value: str, *, in_prose: bool = False) -> str | None:
+    """What takes the value's place, if it is a secret."""
+    words = " ".join(_WORD.findall(name[-200:])).lower()
+    if _STAND_IN.fullmatch(value):
+        return None
+    sure = _SURE.search(words)
+    if sure or _LIKELY.search(words):
+        plain = _PLAIN.fullmatch(value) or ("key" in words and _WORDS.fullmatch(value))
+        return None if plain and (in_prose or not sure) and not _is_random(value) else HIDDEN
+    return _distinct_mark(value) if _POSSIBLE.search(words) and _is_random(value) else None
 
 
-def _blank_text(text: str) -> str:
-    text = _URL_PASSWORD.sub(rf"\1{HIDDEN}@", text)
-    return _ASSIGNMENT.sub(_blank_assignment, _URL_TOKEN.sub(rf"\1{HIDDEN}@", text))
+def _distinct_mark(value: str) -> str:
+    """For random text that may be what tells two runs apart. Its digest gives nothing away."""
+    return f"[hidden-{hashlib.blake2b(value.encode(), digest_size=4).hexdigest()}]"
 
 
-def _blank_assignment(match: re.Match[str]) -> str:
-    if match["value"] in ("None", "null") or not _is_secret(match["name"], match["value"]):
-        return match[0]
-    return match[0][: match.start("value") - match.start()] + HIDDEN
+def _is_random(value: str) -> bool:
+    return bool(_DIGEST.fullmatch(value) or _SCRAMBLED.fullmatch(value))
+
+
+def _blank_by_form(text: str) -> str:
+    for pattern in _URL_PASSWORDS:
+        text = pattern.sub(rf"\1{HIDDEN}@", text)
+    return _ISSUED.sub(
+        lambda key: _distinct_mark(key[0]) if key["certain"] or _is_random(key[0]) else key[0], text
+    )
+
+
+def _blank_assignments(text: str) -> str:
+    pieces, kept_from, position = [], 0, 0
+    while match := _ASSIGNMENT.search(text, position):
+        value, bare, position = match["value"], not match["quote"], match.start("value")
+        mark = _mark(match["name"], value, in_prose=bare and match["sign"] in (": ", " = "))
+        if mark and not (bare and _CODE.fullmatch(value)):
+            pieces += text[kept_from:position], _distinct_mark(value) if _is_random(value) else mark
+            kept_from = position = match.end()
+    return "".join([*pieces, text[kept_from:]])

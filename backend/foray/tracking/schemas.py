@@ -9,6 +9,7 @@ from foray.http.schemas import (
     MAX_NAME_LENGTH,
     MAX_STEP,
     Count,
+    Key,
     Moment,
     Name,
     Notes,
@@ -45,7 +46,7 @@ Attempt = Annotated[
     Field(description="The `attempt` that opening gave. Refused once the run is opened again."),
 ]
 WriterName = Annotated[
-    Name | None,
+    Key | None,
     Field(
         description="Random text, such as a UUID, that a script makes up each time it starts. A "
         "run that was opened with one takes only the requests that give it."
@@ -101,7 +102,7 @@ class Opening(BudgetRequest):
     host: Name | None = None
     device: Name | None = None
     versions: dict[Name, Name] = Field({}, max_length=100)
-    key: Name | None = Field(None, description="Opens the experiment's run of this key again.")
+    key: Key | None = Field(None, description="Opens the experiment's run of this key again.")
     from_step: Step | None = Field(None, description="Drops that run's points past this step.")
     heartbeat: Heartbeat = False
     writer: WriterName = None

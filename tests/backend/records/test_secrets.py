@@ -9,6 +9,7 @@ from foray.records.secrets import HIDDEN, blank_secrets
 from tests.support.uploads import upload
 
 SECRET = "hunter2"
+RANDOM = SECRET * 4
 PARAMS = {"wandb_api_key": SECRET, "db": f"postgresql://me:{SECRET}@host/runs", "key_dim": 64}
 BLANKED = {"wandb_api_key": HIDDEN, "db": f"postgresql://me:{HIDDEN}@host/runs", "key_dim": 64}
 
@@ -17,12 +18,24 @@ BLANKED = {"wandb_api_key": HIDDEN, "db": f"postgresql://me:{HIDDEN}@host/runs",
     "given",
     [
         *({name: SECRET} for name in ("wandb_api_key", "WANDB_API_KEY", "apiKey", "hf_token")),
-        *({name: SECRET} for name in ("password", "token", "AWS_SECRET_ACCESS_KEY", "db.passwd")),
+        *(
+            {name: SECRET}
+            for name in ("password", "wandbkey", "AWS_SECRET_ACCESS_KEY", "db.passwd")
+        ),
         {"wandb": {"key": SECRET}},
-        {"logger": {"token": SECRET}},
-        {"credentials": {"nested": [SECRET]}},
+        *({name: RANDOM} for name in ("token", "api_key_wandb", "OPENAI_API_KEY_2", "gemini_key")),
+        {"wandb": {"login": {"key": RANDOM}}},
+        {"credentials": {"nested": [RANDOM]}},
+        {"provider": f"sk-or-{RANDOM}"},
+        {"alerts": f"https://hooks.slack.com/services/T0/B0/{RANDOM}"},
+        f"wandb_api_key: {SECRET}",
+        f"password: {SECRET}",
+        f"curl -H 'Authorization: Bearer {RANDOM}'",
+        f'wandb.login(key="{RANDOM}")',
+        f"token_url='https://host?api_key={SECRET}'",
+        f"mongodb://ann@lab.org:{SECRET}@db/x",
         {"api_key": [SECRET]},
-        {"acme_token": SECRET * 4},
+        {"acme_token": RANDOM},
         {"argv": ["--api-key", SECRET]},
         {"argv": [f"--wandb_api_key={SECRET}"]},
         {"command": f"train.py --password {SECRET}"},
@@ -30,13 +43,13 @@ BLANKED = {"wandb_api_key": HIDDEN, "db": f"postgresql://me:{HIDDEN}@host/runs",
         {"url": f"redis://:{SECRET}@host:6379/0"},
         {"url": f"s3://id:a/b@{SECRET}@bucket"},
         {"url": f"https://host/path?a=1&access_token={SECRET}"},
-        {"url": f"https://{SECRET * 4}@host/repo.git"},
+        {"url": f"https://{RANDOM}@host/repo.git"},
     ],
 )
 def test_a_secret_is_blanked_once_and_for_all(given):
     blanked = blank_secrets(given)
     assert SECRET not in json.dumps(blanked)
-    assert HIDDEN in json.dumps(blanked)
+    assert "[hidden" in json.dumps(blanked)
     assert blank_secrets(blanked) == blanked
 
 
@@ -52,6 +65,37 @@ def test_innocent_names_and_texts_stay():
         "notes": "The secret: sort(key=len), then --obs-key state. A token is a step.",
     }
     assert blank_secrets(given) == given
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        *({name: "crane"} for name in ("secret", "password", "token", "private_key", "user_token")),
+        *({name: "episode_id"} for name in ("session_key", "wandb_key", "secret_key", "db_key")),
+        *({"use_auth_token": value} for value in ("False", "yes", "${oc.env:TOKEN}", "")),
+        *({name: "0123456789abcdef" * 2} for name in ("key", "cache_key", "s3_key", "commit")),
+        {"password": 1234, "pwd": "/home/ann/proj", "credentials": "~/keys/gcp.json"},
+        {"start_token": "reserved_special_token_250", "secret": "01" * 20},
+        "dt(token=cls, use_secret=True, n_secret=3, password=crane)",
+        "token = self.embed(obs)\napi_key = os.environ['KEY']\nlogin(api_key=args.api_key)",
+        "def main(wandb_api_key: str): ...  # sk-learn-baseline-with-a-long-name",
+        "http://localhost:6006#run@3 ssh://gpu3:~/runs/dqn@10M rsync://gpu1:runs/a@b",
+    ],
+)
+def test_what_may_well_be_a_setting_stays(given):
+    assert blank_secrets(given) == given
+
+
+def test_blanking_merges_no_runs_lines_or_tasks(api):
+    for secret in (f"{RANDOM}a", f"{RANDOM}b"):
+        about = {"key": f"api_key={secret[-1]}", "label": f"llm(api_key={secret})"}
+        about |= {"algorithm": "a", "environment": "X", "environment_params": {"secret": secret}}
+        api.post("/runs", json={"experiment": "e", **about}).raise_for_status()
+    answer = api.get("/runs")
+    first, second = answer.json()["items"]
+    assert first["label"] != second["label"]
+    assert first["task"] != second["task"]
+    assert SECRET not in answer.text
 
 
 def exported_text(api, experiment_id):

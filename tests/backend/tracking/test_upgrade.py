@@ -70,3 +70,10 @@ def test_stored_secrets_reach_no_page_table_or_export(db, upgraded):
     paths = ["/runs", "/comparison", "/comparison?format=latex", "http://127.0.0.1/runs/1"]
     shown = [api.get(path).raise_for_status().text for path in paths]
     assert all("hidden" in page and "hunter2" not in page for page in shown)
+
+
+def test_labels_that_differ_only_in_a_secret_stay_apart(db, upgraded):
+    for seed, password in enumerate(("hunter2", "hunter3", "hunter2")):
+        store_run(db, [10], [1], source="logged", seed=seed, label=f"a(db_password={password})")
+    labels = [run["label"] for run in upgraded().get("/runs").json()["items"]]
+    assert labels == [f"a(db_password=[hidden{mark}])" for mark in ("", "-2", "")]
