@@ -101,8 +101,8 @@ def compare(
     ] = None,
     by: Annotated[str | None, typer.Option(help="A row for each value of this parameter.")] = None,
     best_by: Annotated[
-        Literal["area", "score"], typer.Option(help="What makes a setting the best.")
-    ] = "area",
+        Literal["area", "score"] | None, typer.Option(help="What makes a setting the best.")
+    ] = None,
     failed: Annotated[
         Literal["last", "floor", "drop"] | None,
         typer.Option(help="How failed seeds count. By default their lines have no figures."),

@@ -14,7 +14,7 @@ from foray.comparisons.estimates import estimate
 from foray.comparisons.groups import Group
 from foray.comparisons.notes import gathered
 from foray.comparisons.outcomes import Outcome, Outcomes
-from foray.comparisons.schemas import Aggregate
+from foray.comparisons.schemas import Aggregate, Estimate
 from foray.records import Floats, Note
 from foray.text.wording import listed, plural
 
@@ -115,7 +115,7 @@ class SharedTasks:
 
     def why_none(self, label: str) -> list[Note]:
         return self.objections(
-            label, lambda it: ratios.protocol_clash(it, self.compared), self.tasks
+            label, lambda it: ratios.why_incomparable(it, self.compared), self.tasks
         )
 
     def why_no_auppr(self, label: str) -> list[Note]:
@@ -225,6 +225,10 @@ def _add_normalised(out: Aggregate, shared: SharedTasks) -> list[Note]:
     out.optimality_gap = estimate(
         shared.interval(aggregates.optimality_gap(samples), samples, least=0)
     )
+    gap = out.optimality_gap
+    if gap and gap.high == 0 and shared.compared.query.interval == "t":
+        # No run fell short, which leaves the bootstrap nothing to say of how far the next might.
+        out.optimality_gap = Estimate(value=0)
     return []
 
 

@@ -62,6 +62,11 @@ class ComparedRuns:
         return Note(code="goal_needed", message=message)
 
     @property
+    def best_by(self) -> str:
+        """What should be small, such as regret, is judged at the horizon."""
+        return self.query.best_by or ("score" if self.goal == "min" else "area")
+
+    @property
     def groups(self) -> list[Group]:
         return [group for task in self.tasks for group in task.groups]
 
@@ -72,7 +77,8 @@ class ComparedRuns:
     def window(self, run: Run, asked: int | None = None) -> int:
         if run.already_means and self.query.metric == RETURN:
             return 1
-        return asked or self.query.window or usual_window(self.key)
+        # An evaluation is of one policy, so it is not averaged with those of earlier ones.
+        return asked or self.query.window or (1 if self.key == "eval" else usual_window(self.key))
 
     def baseline(self, asked: str | None) -> str | None:
         labels = self.labels
@@ -84,7 +90,7 @@ class ComparedRuns:
                 raise InvalidInput(unknown("label", asked, labels), field="baseline")
             return alike[0]
         usual = {"ddqn": 0, "dqn": 1}
-        # So that an agent which has just started, or has few tasks, does not take the place.
+        # Failing those names, an agent that has just started, or has few tasks, is passed over.
         finished = Counter(g.label for g in self.groups if g.runs and not g.training)
 
         def preference(group: Group) -> tuple[Any, ...]:
@@ -132,6 +138,10 @@ class ComparedRuns:
             sentences.append(f"Failed seeds are counted by failed={self.query.failed}.")
         if self.query.protocols == "any":
             sentences.append("Runs are compared whatever their protocols (protocols=any).")
+        if any(g.stop not in (None, task.horizon) for task in self.tasks for g in task.groups):
+            sentences.append(
+                "A line stops earlier while it, or the baseline, has not got that far."
+            )
         if any(group.provisional for group in self.groups):
             sentences.append("Some runs are unfinished, so figures may change.")
         return " ".join(sentences)
@@ -153,7 +163,7 @@ def select_runs(session: Session, query: Selection, parts: Sequence[Part] = ()) 
     for group in groups:
         by_task[group.task].append(group)
     tasks = [
-        make_task(name, by_task[name], series, options, query.failed)
+        make_task(name, by_task[name], series, options, query)
         for name in sorted(by_task, key=natural)
     ]
     warnings = [*_unused(options, query.pool, groups, by_task)] if runs else []

@@ -101,7 +101,13 @@ class _Drawing:
             x, values, own = self._from_whole(self._against_episodes())
         elif self.group.held or all(self._series(run).points <= most for run in runs):
             whole = self._own_curves(0, np.inf, None)
-            x, values, own = self._from_whole({run: self._shown(run, whole[run]) for run in runs})
+            floored = [run for run in self.group.without_points if run.id in self.group.held]
+            whole |= {
+                run: Polyline(np.zeros(1), np.full(1, self.group.held[run.id])) for run in floored
+            }
+            x, values, own = self._from_whole(
+                {run: self._shown(run, it) for run, it in whole.items()}
+            )
         else:
             x, values, own = self._from_digests()
         seeds = np.isfinite(values).sum(axis=0)

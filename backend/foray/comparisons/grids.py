@@ -11,6 +11,7 @@ from foray.comparisons.compared_runs import ComparedRuns, select_runs
 from foray.comparisons.groups import Group
 from foray.comparisons.lines import differing, spelt, task_without
 from foray.comparisons.outcomes import Outcomes, measure_groups
+from foray.comparisons.protocols import DECISIVE, conflicts
 from foray.comparisons.queries import Selection
 from foray.comparisons.schemas import Sensitivity, Sweep
 from foray.errors import InvalidInput, unknown
@@ -116,7 +117,20 @@ def _families(compared: ComparedRuns, *, join_named: bool = True) -> Families:
     for group in compared.groups:
         name = group.algorithm if group.algorithm in by_hand else group.family
         families[group.task, name].append(group)
-    return families
+    return _apart_by_protocol(families)
+
+
+def _apart_by_protocol(families: Families) -> Families:
+    """An easier protocol is not a better setting."""
+    parted: Families = defaultdict(list)
+    for (task, name), settings in families.items():
+        played = [parts for group in settings for parts in group.played]
+        disputed = [part for part in conflicts(played) if part in DECISIVE]
+        for group in settings:
+            own = group.protocols[group.selected[0].id]
+            gain = ", ".join(f"{part}={spelt(own, part)}" for part in disputed)
+            parted[task, f"{name}({gain})" if gain else name].append(group)
+    return parted
 
 
 def _varied(settings: list[Group]) -> list[str]:
@@ -139,9 +153,7 @@ def _best(rivals: list[Group], outcomes: Outcomes, compared: ComparedRuns) -> Gr
     def merit(group: Group) -> tuple[float, ...]:
         """However failed seeds count, a setting that has some loses to any that has none."""
         outcome = outcomes.get((group.task, group.label))
-        value = outcome and (
-            outcome.mean_return if compared.query.best_by == "area" else outcome.score
-        )
+        value = outcome and (outcome.mean_return if compared.best_by == "area" else outcome.score)
         if not (outcome and value):
             return bool(group.runs or group.failed), not group.failed, False, -len(group.failed)
         return (
@@ -160,20 +172,28 @@ def _best(rivals: list[Group], outcomes: Outcomes, compared: ComparedRuns) -> Gr
 
 
 def _mean(label: str, settings: list[Group]) -> Group:
-    first, stops = settings[0], [group.stop for group in settings if group.stop is not None]
+    first = settings[0]
     mean = Group(first.task, label, label, [], first.settings, first.protocols)
+    mean.selected = [run for group in settings for run in group.selected]
+    mean.seeds = sum(group.seeds for group in settings)
+    # As with a line's seeds, the settings that are still training wait while any has finished.
+    if any(group.runs and not group.training for group in settings):
+        waiting = [group for group in settings if group.training]
+        settings = [group for group in settings if group not in waiting]
+        if waiting:
+            mean.note("provisional", "some settings are still training, and are left out")
+    stops = [group.stop for group in settings if group.stop is not None]
     for group in settings:
-        mean.selected += group.selected
         mean.runs += group.runs
         mean.failed += group.failed
+        mean.without_points += group.without_points
         mean.left_out += group.left_out
     mean.runs.sort(key=lambda run: run.id)
-    mean.seeds = sum(group.seeds for group in settings)
     mean.held = {run_id: level for group in settings for run_id, level in group.held.items()}
     mean.refusal = next((group.refusal for group in settings if group.refusal), None)
     mean.stop = None if mean.refusal else min(stops, default=None)
     notes = dict.fromkeys(note for group in settings for note in group.notes)
-    mean.notes = [note for note in notes if note.code != "no_data" or not mean.runs]
+    mean.notes += [note for note in notes if note.code != "no_data" or not mean.runs]
     if (count := sum(bool(group.runs) for group in settings)) > 1:
         message = f"the mean over all runs of {count} settings, whose spread the interval includes"
         mean.note("mean_of_settings", message)

@@ -8,7 +8,7 @@ from foray.records import Note
 from foray.runs.tables import UNFINISHED, Run
 
 
-@dataclass
+@dataclass(eq=False)
 class Group:
     task: str
     label: str
@@ -24,7 +24,9 @@ class Group:
     runs: list[Run] = field(default_factory=list)
     """Those of the selected runs that are compared, one for each seed."""
     failed: list[Run] = field(default_factory=list)
-    """The runs that diverged or failed in their own code. In the end, only before the horizon."""
+    """The runs that diverged, failed in their own code or were abandoned, before the horizon."""
+    without_points: list[Run] = field(default_factory=list)
+    """Those of them that have no point of the series that is compared."""
     left_out: list[Run] = field(default_factory=list)
     """Cancelled and lost runs that have data."""
     held: dict[int, float | None] = field(default_factory=dict)
@@ -56,7 +58,7 @@ class Group:
 
     @property
     def drawn(self) -> list[Run]:
-        return self.runs or self.left_out
+        return [run for run in self.runs if run not in self.without_points] or self.left_out
 
     @property
     def provisional(self) -> bool:

@@ -9,7 +9,7 @@ from foray.text.wording import listed
 DECISIVE = (
     *("failed_seeds", "abandoned_seeds", "goal_needed", "frames_unknown", "ended_short"),
     *("floor_needed", "incomparable_protocols", "protocols_differ", "failed_choice"),
-    *("labels_left_out", "tasks_left_out"),
+    *("pooled_tasks_differ", "starts_late", "labels_left_out", "tasks_left_out"),
     *("until_past_runs", "unequal_horizons", "failed_runs", "cancelled_runs", "optimistic_best"),
 )
 """The warnings that take figures away or change what they mean, the gravest first."""

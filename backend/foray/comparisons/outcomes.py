@@ -95,15 +95,19 @@ def measure_groups(
             stop = stops[task.name, label] = min(reach for _, reach in sides)
             for group, _ in sides:
                 wanted[task.name, group.label, stop] = task, group, positions(task, stop)
-    probes = [
-        _probe(compared, run, where / task.scale(run), run.id in group.held)
-        for task, group, where in wanted.values()
+    probes = {
+        (key, run): _probe(compared, run, where / task.scale(run), run.id in group.held)
+        for key, (task, group, where) in wanted.items()
         for run in group.runs
-    ]
-    readings = iter(zip(probes, measure(session, probes), strict=True))
+        if run not in group.without_points
+    }
+    readings = dict(zip(probes, measure(session, [*probes.values()]), strict=True))
     found = {}
     for key, (task, group, where) in wanted.items():
-        seeds = [_whole(task, group, run, where, *next(readings)) for run in group.runs]
+        seeds = [
+            _whole(task, group, run, where, probes.get((key, run)), readings.get((key, run)))
+            for run in group.runs
+        ]
         scores, areas = np.array(seeds).swapaxes(0, 1)
         found[key] = Outcome(task, group, where, scores, areas)
     for (name, _, stop), outcome in found.items():
@@ -120,15 +124,13 @@ def _probe(compared: ComparedRuns, run: Run, steps: Floats, held: bool) -> Probe
 
 
 def _whole(
-    task: Task, group: Group, run: Run, where: Floats, probe: Probe, reading: Reading
+    task: Task, group: Group, run: Run, where: Floats, probe: Probe | None, reading: Reading | None
 ) -> Reading:
     """In the task's unit, and with a failed run counted past its end as the user chose."""
-    curve, area = reading.curve, reading.area * task.scale(run)
+    curve, area = reading or (where * 0, where * 0)
     if run.id not in group.held:
-        return Reading(curve, area)
-    level, past = (
-        group.held[run.id],
-        np.maximum(where - probe.series.last_step * task.scale(run), 0),
-    )
-    curve = curve if level is None else np.where(past > 0, level, curve)
-    return Reading(curve, area + past * curve)
+        return Reading(curve, area * task.scale(run))
+    past = np.maximum(where - (probe.series.last_step * task.scale(run) if probe else 0), 0)
+    if (level := group.held[run.id]) is not None:
+        curve = np.where(past > 0, level, curve)
+    return Reading(curve, area * task.scale(run) + past * curve)

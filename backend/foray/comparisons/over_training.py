@@ -98,7 +98,8 @@ def _checkpoints(task: Task, compared: ComparedRuns) -> Floats:
     """Equal shares of the horizon. For long runs each moves, by 0.2% at most, onto the sketch."""
     horizon = task.horizon or 0
     positions = horizon * _SHARES
-    if any(compared.series_by_run[run.id].digest.sealed for g in task.groups for run in g.runs):
+    own = (compared.series_by_run.get(run.id) for group in task.groups for run in group.runs)
+    if any(series and series.digest.sealed for series in own):
         stride = stride_for(horizon, 512)
         positions[:-1] = np.round(positions[:-1] / stride) * stride
     return positions

@@ -37,8 +37,8 @@ class Selection(RunFilter):
     phase: Phase = Field("train", description="Whose episodes give the return.")
     window: Window | None = Field(
         None,
-        description="How many of the latest points a curve averages: by default 100 episodes, "
-        "or one value of a metric.",
+        description="How many of the latest points a curve averages: by default 100 training "
+        "episodes, one evaluation, or one value of a metric.",
     )
     area_window: Window = Field(1, description="The window of the curve that areas lie under.")
     until: PerTask = Field(
@@ -58,7 +58,11 @@ class Selection(RunFilter):
     by: Phrase | None = Field(
         None, description="Give one line per value of this parameter, the others at their best."
     )
-    best_by: Literal["area", "score"] = Field("area", description="What makes a setting the best.")
+    best_by: Literal["area", "score"] | None = Field(
+        None,
+        description="What makes a setting the best: by default its area or, where less is better, "
+        "its score.",
+    )
     failed: Failed | None = Field(
         None,
         description="How a seed that failed before the horizon counts: with its `last` value, with "

@@ -21,7 +21,7 @@ Draws = tuple[Floats, list[Sample]]
 """A statistic's bootstrap, [1 + resamples, positions], and the samples behind it."""
 
 
-def protocol_clash(ours: Outcome, compared: ComparedRuns) -> Note | None:
+def _protocol_clash(ours: Outcome, compared: ComparedRuns) -> Note | None:
     played = [parts for side in (ours, ours.baseline) if side for parts in side.group.played]
     parts = [part for part in conflicts(played) if part in DECISIVE]
     if compared.query.protocols == "any" or not parts:
@@ -33,16 +33,36 @@ def protocol_clash(ours: Outcome, compared: ComparedRuns) -> Note | None:
     return Note(code="incomparable_protocols", message=message)
 
 
+def why_incomparable(ours: Outcome, compared: ComparedRuns) -> Note | None:
+    """Whether it has played other games than the baseline, or under other rules."""
+    sides = [{run.task for run in side.group.runs} for side in (ours, ours.baseline or ours)]
+    if odd := sorted(sides[0] ^ sides[1]):
+        message = f"no ratios or aggregates: only one of it and the baseline has {listed(odd, 3)}"
+        return Note(code="pooled_tasks_differ", message=message)
+    return _protocol_clash(ours, compared)
+
+
 def why_no_ratios(ours: Outcome, compared: ComparedRuns) -> Note | None:
     if ours.baseline is None:
         return Note(code="no_baseline", message="the baseline has no figures on this task")
-    return protocol_clash(ours, compared) or _untrained(ours, ours.baseline)
+    return why_incomparable(ours, compared) or _untrained(ours, ours.baseline)
 
 
 def _untrained(ours: Outcome, baseline: Outcome) -> Note | None:
+    names = {
+        side: [name for name in side.group.params if name.rpartition(".")[2] in _WARM_UPS]
+        for side in (ours, baseline)
+    }
+
     def warm_up(side: Outcome, run: Run) -> float:
-        steps = (side.group.settings[run.id].get(name) for name in _WARM_UPS)
-        return next((count for count in steps if isinstance(count, int | float)), -1)
+        return next(
+            (
+                own
+                for name in names[side]
+                if isinstance(own := side.group.settings[run.id].get(name), int | float)
+            ),
+            -1,
+        )
 
     def until(side: Outcome, at_end: bool) -> bool:
         return not side.group.training and all(

@@ -160,8 +160,10 @@ def aggregates_table(comparison: Comparison, *, every_column: bool = False) -> T
 
 
 def paper_tables(comparison: Comparison, published: bool) -> PaperTables:
-    # A line that stops short of the horizon, while it or the baseline trains, says so in the notes.
-    by_cell = {(row.task, row.label): row.score for row in comparison.rows}
+    # While lines train, their scores are of different steps. A task's row shows the furthest.
+    scored = [row for row in comparison.rows if row.score]
+    stops = {row.task: row.horizon for row in sorted(scored, key=lambda row: row.horizon or 0)}
+    by_cell = {(row.task, row.label): row.score for row in scored if row.horizon == stops[row.task]}
     scores = Table(
         title="Scores",
         basis=comparison.basis,
@@ -169,7 +171,7 @@ def paper_tables(comparison: Comparison, published: bool) -> PaperTables:
         rows=[
             [
                 it.task,
-                it.horizon,
+                stops.get(it.task, it.horizon),
                 it.unit,
                 *(by_cell.get((it.task, label)) for label in comparison.labels),
             ]
@@ -224,7 +226,11 @@ def _notes(comparison: Comparison, columns: Iterable[Column]) -> list[str]:
     notes, keys = [_INTERVALS[comparison.interval]], {column.key for column in columns}
     if "sc" in keys and any(row.sc or row.sc_plus for row in comparison.rows):
         notes.append("SC and SC⁺ are in the same unit as the horizon.")
-    two = [it.task for it in comparison.tasks if it.levels.human not in (None, it.normalised_to)]
+    two = [
+        it.task
+        for it in comparison.tasks
+        if it.normalised_to not in (None, it.levels.human) and it.environment in BDQN_PAPER
+    ]
     if two and "human_ratio" in keys:
         notes.append(_TWO_HUMANS.format(listed(two)))
     if "seeds_needed" in keys and any(row.seeds_needed for row in comparison.rows):

@@ -16,7 +16,7 @@ from foray.comparisons.queries import Method
 from foray.comparisons.schemas import Estimate, Row, SampleComplexity
 from foray.comparisons.tasks import Task
 from foray.records import Note
-from foray.runs.tables import Run
+from foray.runs.tables import UNFINISHED, Run
 from foray.series.measure import Target, first_steps_reaching
 from foray.text.wording import listed
 
@@ -60,7 +60,8 @@ def _bare_row(task: Task, group: Group) -> Row:
 
 
 def _say_where(row: Row, ours: Outcome) -> None:
-    row.provisional |= ours.provisional
+    setter = ours.task.horizon_run
+    row.provisional |= ours.provisional or bool(setter and setter.status in UNFINISHED)
     if ours.stop != row.horizon:
         row.horizon, who = ours.stop, "it" if ours.stop == ours.group.stop else "the baseline"
         message = (
@@ -143,12 +144,22 @@ def _sample_complexities(
         if (level := getattr(outcome.task.references.levels, level_name)) is not None
         and compared.goal == "max"
     }
-    wanted = [(run, level) for cell, level in levels.items() for run in outcomes[cell].group.runs]
+    wanted = [
+        (run, level)
+        for cell, level in levels.items()
+        for run in outcomes[cell].group.runs
+        if run.id in compared.series_by_run
+    ]
     steps = iter(_first_steps(session, compared, wanted))
     found = {}
     for cell in levels:
         task, runs = outcomes[cell].task, outcomes[cell].group.runs
-        needed = np.array([next(steps) * task.scale(run) for run in runs])
+        needed = np.array(
+            [
+                next(steps) * task.scale(run) if run.id in compared.series_by_run else np.inf
+                for run in runs
+            ]
+        )
         in_time = needed <= outcomes[cell].positions[-1]
         median = float(np.median(np.where(in_time, needed, np.inf)))
         found[cell] = SampleComplexity(

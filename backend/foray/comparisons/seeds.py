@@ -10,12 +10,11 @@ from sqlalchemy.orm import Session
 
 from foray.comparisons.groups import Group
 from foray.comparisons.lines import differing
+from foray.records.divergence import DIVERGED
 from foray.runs.tables import UNFINISHED, Attempt, Run
 from foray.series.lookup import Series, fetch
 from foray.series.packing import VALUE
 from foray.text.wording import listed
-
-_DIVERGED = "diverged"
 
 
 class _Fate(IntEnum):
@@ -40,6 +39,7 @@ def choose_runs(
         group.seeds = sum(map(len, by_fate.values()))
         group.failed, group.left_out = by_fate[_Fate.FAILED], by_fate[_Fate.LEFT_OUT]
         chosen = (by_fate[_Fate.FINISHED] or by_fate[_Fate.TRAINING]) + group.failed
+        group.without_points = [run for run in group.failed if run.id not in series]
         group.runs = sorted(chosen, key=lambda run: run.id)
         _note_absent(group, [*group.left_out, *by_fate[_Fate.NO_DATA]], lost)
         _note_present(group)
@@ -63,12 +63,12 @@ def _lost(session: Session, runs: Sequence[Run]) -> set[int]:
 
 
 def _fate(run: Run, has_data: bool, lost: bool, asked: Collection[str]) -> _Fate:
+    # It may have failed before the first point of the series that is compared.
+    diverged = any(note["code"] == DIVERGED for note in run.warnings)
+    if diverged or (run.status == "failed" and not lost and (has_data or run.step)):
+        return _Fate.FAILED
     if not has_data:
         return _Fate.NO_DATA
-    if any(note["code"] == _DIVERGED for note in run.warnings) or (
-        run.status == "failed" and not lost
-    ):
-        return _Fate.FAILED
     if run.status in UNFINISHED:
         return _Fate.TRAINING
     return _Fate.FINISHED if run.status in ("succeeded", *asked) else _Fate.LEFT_OUT
@@ -77,7 +77,7 @@ def _fate(run: Run, has_data: bool, lost: bool, asked: Collection[str]) -> _Fate
 def _contents(
     session: Session, groups: Sequence[Group], series: Mapping[int, Series]
 ) -> dict[int, Hashable]:
-    """By run, its points, where it could be the copy of a run with no seed or have one as a copy.
+    """By run, its points, where it could be a copy: of a run with its own seed, or with none.
 
     Flat series are left out: two seeds that never earn a reward give the same points.
     """
@@ -90,7 +90,7 @@ def _contents(
     suspects = [
         (run, summary)
         for summary, runs in alike.items()
-        if runs[1:] and any(run.seed is None for run in runs)
+        if runs[1:] and len({run.seed for run in runs} - {None}) < len(runs)
         for run in runs
     ]
     tails = fetch(session, [series[run.id].span(series[run.id].last_step) for run, _ in suspects])
@@ -110,21 +110,20 @@ def _one_per_seed(
     def precedence(run: Run) -> tuple[int, int, int]:
         return fates[run], -series[run.id].last_step if run.id in series else 0, run.id
 
-    def seeded(run: Run) -> Hashable:
-        # A line that the user has pooled may hold one seed under several settings.
-        return run.task, run.seed, run.algorithm, kinds.index(group.settings[run.id])
-
     kinds = [group.settings[run.id] for run in group.selected]
-    originals = {
-        contents.get(run.id): seeded(run) for run in group.selected if run.seed is not None
-    }
+    seeds = {contents.get(run.id): run.seed for run in group.selected if run.seed is not None}
+    copies: dict[Hashable, Hashable] = {}
     chosen: dict[Hashable, Run] = {}
     repeats, alike = [], Counter[Hashable]()
     for run in sorted(group.selected, key=precedence):
-        if run.seed is not None:
-            seed = seeded(run)
-        elif content := contents.get(run.id):
-            seed = originals.get(content, content)
+        content = contents.get(run.id)
+        number = seeds.get(content) if content and run.seed is None else run.seed
+        if number is not None:
+            # A line that the user has pooled may hold one seed under several settings.
+            seed: Hashable = run.task, number, kinds.index(group.settings[run.id])
+            seed = copies.setdefault((number, content), seed) if content else seed
+        elif content:
+            seed = content
         else:
             alike[run.experiment_id, (origin := _origin(run))] += 1
             seed = origin, alike[run.experiment_id, origin]
@@ -180,5 +179,5 @@ def _note_present(group: Group) -> None:
         )
     warnings = {(note["code"], note["message"]): 0 for run in group.drawn for note in run.warnings}
     for code, message in warnings:
-        if code != _DIVERGED:
+        if code != DIVERGED:
             group.note(code, message.removesuffix("."))

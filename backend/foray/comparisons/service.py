@@ -15,7 +15,7 @@ from foray.comparisons.notes import gathered
 from foray.comparisons.outcomes import measure_groups
 from foray.comparisons.parameters import parameters as make_parameters
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery, PaperQuery, Selection
-from foray.comparisons.ratios import protocol_clash
+from foray.comparisons.ratios import why_incomparable
 from foray.comparisons.rows import make_rows
 from foray.comparisons.schemas import Comparison, PaperTables, Report
 from foray.runs.search import revision_of
@@ -54,7 +54,7 @@ def _compare(session: Session, query: ComparisonQuery) -> Comparison:
     clashes = gathered(
         (f"{label} on {task}", clash)
         for (task, label), outcome in outcomes.items()
-        if (clash := protocol_clash(outcome, compared))
+        if (clash := why_incomparable(outcome, compared))
     )
     return Comparison(
         **compared.report(*unranked, *clashes, *shared.warnings()),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from foray.comparisons.groups import Group
 from foray.comparisons.per_task import Options
 from foray.comparisons.protocols import differences
-from foray.comparisons.queries import Failed
+from foray.comparisons.queries import Failed, Selection
 from foray.comparisons.reference_scores import ReferenceScores
 from foray.comparisons.schemas import TaskOut, Unit
 from foray.comparisons.seeds import named
@@ -90,7 +90,7 @@ def make_task(
     groups: list[Group],
     series: Mapping[int, Series],
     options: Options,
-    failed: Failed | None,
+    query: Selection,
 ) -> Task:
     """Also settles, for each group, where its figures stop or why it has none."""
     selected = [run for group in groups for run in group.selected]
@@ -98,23 +98,29 @@ def make_task(
     examples = {run.task: run for run in selected}
     by_task = {task: ReferenceScores.of(run, name, options) for task, run in examples.items()}
     references = ReferenceScores.mean([by_task[run.task] for run in runs or selected])
-    known = {run.frames_per_step for group in groups for run in group.drawn if run.frames_per_step}
+    # A line that is still training does not change the unit of those that have finished.
+    finished = [group for group in groups if group.runs and not group.training]
+    settled = finished if finished and query.protocols == "same" else groups
+    deciding = [run for group in settled for run in group.drawn]
+    known = {run.frames_per_step for run in deciding if run.frames_per_step}
     task = Task(name, groups, by_task, references, known)
-    _set_unit(task, options)
+    _set_unit(task, deciding, options)
     measured = [group for group in groups if group.runs and _fits_unit(task, group)]
-    ends = {run: series[run.id].last_step * task.scale(run) for g in measured for run in g.runs}
-    _set_horizon(task, measured, ends, failed)
+    with_points = [run for group in measured for run in group.runs if run.id in series]
+    ends = {run: series[run.id].last_step * task.scale(run) for run in with_points}
+    _set_horizon(task, measured, ends, query.failed)
     for group in measured:
-        _settle(task, group, ends, failed)
+        _refuse_late_start(task, group, series)
+        _settle(task, group, ends, query.failed)
     if said := differences([(group.label, parts) for group in groups for parts in group.played]):
         over = ". Figures are over frames" if task.unit == "frames" else ""
         task.note("protocols_differ", f"protocols differ: {said}{over}")
     return task
 
 
-def _set_unit(task: Task, options: Options) -> None:
+def _set_unit(task: Task, runs: list[Run], options: Options) -> None:
     until = options.until.find(task.name, task.environment)
-    frames = {task.frames(run) for group in task.groups for run in group.drawn}
+    frames = {task.frames(run) for run in runs}
     task.unit = "frames" if len(task.frames_per_step) > 1 else "steps"
     if until is None:
         return
@@ -171,18 +177,34 @@ def _abandoned(run: Run) -> bool:
     return run.status not in UNFINISHED and spent is not None and spent < _NEARLY_ALL
 
 
+def _refuse_late_start(task: Task, group: Group, series: Mapping[int, Series]) -> None:
+    """An episode was played before it ended, but an evaluation says nothing of earlier steps."""
+    own = {run: series[run.id] for run in group.runs if run.id in series}
+    if task.horizon is not None and (
+        late := [
+            run
+            for run, it in own.items()
+            if it.key != "train" and it.first_step * task.scale(run) > task.horizon
+        ]
+    ):
+        group.refuse(
+            "starts_late", f"no figures: the first value of {named(late)} is past the horizon"
+        )
+
+
 def _settle(task: Task, group: Group, ends: Mapping[Run, int], failed: Failed | None) -> None:
-    short = [run for run in group.runs if task.horizon is None or ends[run] < task.horizon]
-    group.failed = [run for run in short if run in group.failed]
-    abandoned = [run for run in short if run not in group.failed and _abandoned(run)]
+    short = [run for run in group.runs if task.horizon is None or ends.get(run, -1) < task.horizon]
+    broken = [run for run in short if run in group.failed]
+    abandoned = [run for run in short if run not in broken and _abandoned(run)]
+    group.failed = broken + abandoned
     for code, runs, what in (
-        ("failed_seeds", group.failed, "diverged or failed before the horizon"),
+        ("failed_seeds", broken, "diverged or failed before the horizon"),
         ("abandoned_seeds", abandoned, "stopped far short of their budget, before the horizon"),
     ):
         if runs:
             said = f"{len(runs)} of {group.seeds} seeds {what} ({named(runs)})"
             _count_broken(task, group, runs, failed, Note(code=code, message=said))
-    short = [run for run in short if run not in (*group.failed, *abandoned)]
+    short = [run for run in short if run not in group.failed]
     if ended := [run for run in short if run.status not in UNFINISHED]:
         where = f"{task.unit[:-1]} {min(ends[run] for run in ended):,}"
         message = f"no figures: {named(ended)} ended at {where}, before the horizon. Lower until"
@@ -197,6 +219,9 @@ def _count_broken(
     floors = {run.id: task.references_by_task[run.task].floor for run in runs}
     if failed is None:
         advice = "Train them again, or choose failed=last, floor or drop"
+        group.refuse(said.code, f"no figures: {said.message}. {advice}")
+    elif failed == "last" and any(run in group.without_points for run in runs):
+        advice = "Not all have a last value, so choose failed=floor or drop"
         group.refuse(said.code, f"no figures: {said.message}. {advice}")
     elif failed == "floor" and None in floors.values():
         group.refuse(

@@ -21,9 +21,11 @@ from foray.experiments.planning import (
     plan_settings,
 )
 from foray.experiments.schemas import Addition, AgentRequest, EnvironmentRequest
+from foray.http.schemas import MAX_NAME_LENGTH
 from foray.records import Note
 from foray.runs.tables import Run
 from foray.scheduling.placement import default_queue
+from foray.text.values import spell_params
 
 
 def stored_cells(session: Session, experiment_id: int) -> list[tuple[AgentOnTask, int]]:
@@ -94,9 +96,28 @@ def _joining(cells: list[AgentOnTask], stored: Sequence[AgentOnTask]) -> list[Ag
     joined = []
     for cell in cells:
         labels = cell.label, cell.grid_label or cell.label
-        line = next((known[key] for label in labels if (key := agent(cell, label)) in known), cell)
+        lines = (known[key] for label in labels if (key := agent(cell, label)) in known)
+        line = next(lines, None) or _in_grid(cell, stored)
         joined.append(replace(cell, label=line.label, grid_label=line.grid_label))
     return joined
+
+
+def _in_grid(cell: AgentOnTask, stored: Sequence[AgentOnTask]) -> AgentOnTask:
+    """An agent under a grid's plain label is a further setting, and is named as the others are."""
+    grid = [
+        it.params
+        for it in stored
+        if (it.grid_label, it.algorithm, it.preset) == (cell.label, cell.algorithm, cell.preset)
+    ]
+    varied = {
+        name: value
+        for name, value in cell.params.items()
+        if any(it.get(name) != value for it in grid)
+    }
+    if cell.grid_label or not varied:
+        return cell
+    label = f"{cell.label}({spell_params(varied)})"[:MAX_NAME_LENGTH]
+    return replace(cell, label=label, grid_label=cell.label)
 
 
 def _with_budget(setting: BudgetedTask, addition: Addition) -> BudgetedTask:

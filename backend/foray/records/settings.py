@@ -14,11 +14,14 @@ _WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+(?![a-z])")
 # Each matches a whole name, as lower-case words with one space between them.
 _INCIDENTAL_NAMES = (
     "(.* )?(seed|random state|rng key)( (id|index|idx|value|offset))?|seeds",
-    "(.* )?(dir|directory|folder|logdir|savedir|outdir|workdir|datadir|cwd)",
-    r"(.* )?(logs?|save|out|output|results?|checkpoint|ckpt|video|tensorboard)( \w+)? (path|file)",
-    "(.* )?(timestamp|datetime|uuid|hostname|pid)",
-    "(.* )?(start|end|launch|creation) (time|date)|(created|started|finished) at",
-    r"(.* )?(run|job|trial|sweep)( \w+)? (id|name|index|idx|number|num)",
+    "dir|directory|folder|logdir|savedir|outdir|workdir|cwd",
+    r"(?!.*\b(load|init|pretrained)\b)(.* )?"
+    "(logs?|save|out|output|results?|checkpoints?|ckpt|videos?|tensorboard|tb|work|run|exp|cache)"
+    r"( \w+)? (path|file|dir|directory|folder)",
+    "(.* )?(logdir|timestamp|datetime|uuid|hostname|pid)",
+    "((run|job|experiment) )?((start|end|launch) (time|date)|(created|started|finished) at)",
+    "(.* )?(run|job|trial|sweep) (id|name|index|idx|number|num)",
+    "(.* )?(total|num|n) (timesteps|train steps|env steps)|total (steps|frames|episodes)",
     "(.* )?(device|gpu ids?|verbose|progress bar|tensorboard log|num threads)",
     "(wandb|mlflow|neptune|comet|hydra|slurm)( .*)?",
     "time|date|host|node|port|run|id|path|cuda|gpu|track|progress|resume|notes|tags|out|output",
@@ -32,7 +35,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 def run_settings(params: Mapping[str, Any]) -> dict[str, Any]:
     """The parameters that make a script's run the agent that it is.
 
-    Nested names are joined by dots. Seeds, output paths, times, hosts and the like are left out,
+    Nested names are joined by dots. Seeds, budgets, output paths, times and the like are left out,
     and so is the address in the text of a function or object.
     """
     return {

@@ -71,6 +71,22 @@ def test_an_added_agent_joins_the_setting_of_a_grid_that_it_equals(api):
     assert seeds_by_line(api) == {"rlspo(samples=1)": 2, "rlspo(samples=5)": 3}
 
 
+def test_an_added_value_is_named_as_the_grids_others_are(api):
+    launch(api, GRID)
+    launch(api, {"algorithm": "rlspo", "params": {"samples": 25}}, "/experiments/1/runs")
+    assert [*rows(api)] == [f"rlspo(samples={samples})" for samples in (1, 5, 25)]
+
+
+def test_copies_count_once_after_a_merge_and_under_pool(api):
+    for algorithm in ("DQN", "dqn"):
+        for seed in (0, 1):
+            log_run(
+                api, [10, 20], [seed, 9], algorithm=algorithm, seed=seed, params={"try": algorithm}
+            )
+    api.patch("/experiments/1", json={"labels": {"DQN": "dqn"}, "merge": True})
+    assert rows(api)["dqn"]["seeds"] == rows(api, pool="try")["dqn"]["seeds"] == 2
+
+
 def test_a_seed_that_was_trained_elsewhere_joins_its_setting_of_a_grid(api, tmp_path):
     launch(api, GRID, seeds=[0, 1])
     arguments = [

@@ -234,3 +234,76 @@ def test_a_row_says_how_many_seeds_would_tell_it_from_the_baseline(api, db):
         "bdqn": 17,
         "ddqn": None,
     }
+
+
+def test_a_seed_that_failed_before_the_first_point_of_what_is_compared_still_counts(api, db):
+    for label, level in (("ddqn", 100), ("bdqn", 300)):
+        store_flat(db, label, 1, metrics={"success": {100: level}})
+    store_run(db, [90], [1], algorithm="bdqn", seed=1, status="failed")
+    query = {"metric": "success", "goal": "max", "floor": 0}
+    for failed, score in ((None, None), ("last", None), ("floor", 150), ("drop", 300)):
+        asked = query | ({"failed": failed} if failed else {})
+        assert value(rows(api, **asked)["bdqn"], "score") == score
+        curve = by_label(report(api, "/curves", **asked)["items"])["bdqn"]
+        assert curve["mean"][-1] == (score or 300)
+        assert report(api, "/comparison/progress", **asked)["labels"] == ["bdqn", "ddqn"]
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        {"status": "failed", "warnings": [Note(code="diverged", message="NaN from the start.")]},
+        {"steps": [10], "returns": [400], "budget": Budget(steps=100)},
+    ],
+)
+def test_a_setting_loses_whose_seeds_diverged_at_once_or_were_abandoned(api, db, broken):
+    store_flat(db, "ddqn", 10, params={"rate": 1})
+    store_flat(db, "ddqn", 400, params={"rate": 2})
+    store_run(db, seed=1, params={"rate": 2}, **broken)
+    assert rows(api, reduce="best", failed="drop")["ddqn"]["setting"] == {"rate": 1}
+
+
+def test_pooled_lines_have_a_ratio_only_if_they_played_the_same_tasks(api, db):
+    for label, mazes in (("ddqn", (1, 2)), ("bdqn", (2,))):
+        for maze in mazes:
+            store_flat(db, label, 10 * maze, environment="Maze", environment_params={"n": maze})
+    answer = report(api, pool="n")
+    assert (answer["rows"][0]["auppr"], answer["aggregates"][0]["auppr_mean"]) == (None, None)
+    assert "Maze(n=1)" in said(answer["warnings"], "pooled_tasks_differ")
+
+
+def test_a_run_that_has_just_started_changes_no_mean_of_settings_and_no_unit(api, db):
+    store_run(db, [10, 100], [100, 100], environment="Alien", params={"rate": 1}, frames_per_step=4)
+    store_run(db, [10, 100], [13, 1013], environment="Alien", algorithm="bdqn")
+    started = {"environment": "Alien", "status": "running"}
+    store_run(db, [10], [1], params={"rate": 2}, frames_per_step=4, **started)
+    store_run(db, [10], [1], algorithm="third", frames_per_step=5, **started)
+    row = rows(api, reduce="mean", until=100)["bdqn"]
+    assert (value(row), row["unit"]) == (pytest.approx(4.63), "steps")
+
+
+def test_a_value_from_past_the_horizon_is_no_score(api, db):
+    store_run(db, metrics={"solved": {1000: 1}})
+    assert "starts_late" in codes(rows(api, metric="solved", until=200)["ddqn"]["notes"])
+
+
+def test_the_best_setting_is_not_the_easier_protocol_and_regret_is_judged_at_the_end(api, db):
+    for rate, regrets in ((1, {10: 1, 100: 70}), (2, {10: 50, 100: 52})):
+        store_run(db, params={"rate": rate}, metrics={"regret": regrets})
+    assert (
+        value(rows(api, metric="regret", reduce="best", task="CartPole-v1")["ddqn"], "score") == 52
+    )
+    for sticky in (0, 0.25):
+        store_flat(db, "a", 1, environment="Pong", environment_params={"sticky_actions": sticky})
+    assert [*rows(api, reduce="best", task="Pong")] == [
+        "a(sticky_actions=0)",
+        "a(sticky_actions=0.25)",
+    ]
+
+
+def test_an_evaluation_is_not_averaged_with_earlier_ones(api):
+    run = api.post("/runs", json={"experiment": "e", "algorithm": "a", "environment": "X"}).json()
+    points = enumerate([(200, 20), (500, 98), (500, 100)])
+    episodes = [{"phase": "eval", "index": n, "step": s, "return": r} for n, (s, r) in points]
+    api.post(f"/runs/{run['id']}/log", json={"episodes": episodes})
+    assert value(rows(api, phase="eval")["a"], "score") == 99

@@ -4,10 +4,18 @@ from foray.records.settings import recover_grid_label, run_settings
 
 
 def test_only_what_says_where_and_when_is_no_setting():
-    settings = ("total_timesteps", "time_limit", "num_seeds_used", "seed_steps", "path_length")
+    settings = ("n_steps", "time_limit", "num_seeds_used", "seed_steps", "path_length")
     settings += ("learning_starts", "reward_file", "exp_name", "lambda", "torch_deterministic")
+    settings += ("run.agent_name", "eps_end_time", "load_checkpoint_path", "dataset_dir")
     incidental = ("seed", "env.seed", "randomSeed", "log_dir", "save_path", "run_id", "RUN_NAME")
-    incidental += ("start_time", "wandb_entity", "hostname", "device", "slurm_job_id")
+    incidental += (
+        "start_time",
+        "wandb_entity",
+        "hostname",
+        "device",
+        "slurm_job_id",
+        "total_timesteps",
+    )
     params = dict.fromkeys(settings + incidental, 1) | {"exp": "dqn_2024-03-01_10-22-05"}
     assert [*run_settings(params)] == [*settings]
 

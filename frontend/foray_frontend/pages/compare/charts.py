@@ -30,8 +30,7 @@ def _sensitivity(session: Session, view: View) -> Chart:
     query = view.ask(Selection)
     report = comparisons.sensitivity(session, query)
     styles = styles_of((sweep.algorithm for sweep in report.items), agent_colours(session))
-    # What should be small, such as regret, is judged at the horizon.
-    by_score = query.best_by == "score" or report.goal == "min"
+    by_score = query.best_by == "score" if query.best_by else report.goal == "min"
     unsolved = _unsolved(session, view) if query.metric == "episodes_to_solve" else set()
     return _captioned(sensitivity.sensitivity(report, styles, by_score, unsolved), report)
 
