@@ -9,12 +9,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, load_only
 
 from foray.comparisons.groups import Group
+from foray.comparisons.horizons import make_task
 from foray.comparisons.lines import form_groups
 from foray.comparisons.notes import gathered, gravest_first
 from foray.comparisons.per_task import Options
 from foray.comparisons.queries import KNOWN_GOALS, Goal, Selection
 from foray.comparisons.seeds import choose_runs
-from foray.comparisons.tasks import Task, make_task
+from foray.comparisons.tasks import Task
 from foray.errors import InvalidInput, TooLarge, unknown
 from foray.records import Note
 from foray.runs.search import matching

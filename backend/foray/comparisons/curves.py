@@ -14,7 +14,7 @@ from foray.analysis.thinning import multiples, stride_for
 from foray.comparisons.cache import Cache, version
 from foray.comparisons.compared_runs import ComparedRuns
 from foray.comparisons.estimates import json_values
-from foray.comparisons.grids import lines
+from foray.comparisons.grids import select_lines
 from foray.comparisons.groups import Group
 from foray.comparisons.queries import Axis, CurvesQuery
 from foray.comparisons.schemas import Curve, Curves, RunCurve
@@ -31,7 +31,7 @@ _drawn: Cache[dict[str, Any]] = Cache(megabytes=32)
 
 
 def curves(session: Session, query: CurvesQuery) -> Curves:
-    compared = lines(session, query)
+    compared = select_lines(session, query)
     drawings = [
         _Drawing(session, compared, query, task, group)
         for task in compared.tasks

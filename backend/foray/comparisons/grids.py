@@ -29,7 +29,7 @@ Families = dict[tuple[str, str], list[Group]]
 """Each algorithm's settings, by task and the name of their one line."""
 
 
-def lines(session: Session, query: Selection, parts: Sequence[Part] = ()) -> ComparedRuns:
+def select_lines(session: Session, query: Selection, parts: Sequence[Part] = ()) -> ComparedRuns:
     """The groups, with each grid reduced as `reduce` and `by` ask."""
     compared = select_runs(session, query, parts)
     by = query.by if query.by in _check_by(compared) else None

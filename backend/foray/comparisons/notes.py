@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from foray.records import Note
 from foray.text.wording import listed
 
-DECISIVE = (
+GRAVE = (
     *("failed_seeds", "abandoned_seeds", "goal_needed", "frames_unknown", "ended_short"),
     *("floor_needed", "incomparable_protocols", "protocols_differ", "failed_choice"),
     *("pooled_tasks_differ", "starts_late", "labels_left_out", "tasks_left_out"),
@@ -33,5 +33,5 @@ def gathered(notes: Iterable[tuple[str, Note]]) -> list[Note]:
 
 
 def gravest_first(notes: Iterable[Note]) -> list[Note]:
-    ranks = {code: rank for rank, code in enumerate(DECISIVE)}
+    ranks = {code: rank for rank, code in enumerate(GRAVE)}
     return sorted(notes, key=lambda note: ranks.get(note.code, len(ranks)))

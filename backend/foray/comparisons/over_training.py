@@ -11,7 +11,7 @@ from foray.comparisons import ratios
 from foray.comparisons.aggregation import SharedTasks
 from foray.comparisons.compared_runs import ComparedRuns
 from foray.comparisons.estimates import json_values
-from foray.comparisons.grids import lines
+from foray.comparisons.grids import select_lines
 from foray.comparisons.outcomes import Outcome, measure_groups
 from foray.comparisons.queries import ComparisonQuery
 from foray.comparisons.schemas import Area, Areas, Profiles, Progress, Trace
@@ -24,7 +24,7 @@ _THRESHOLDS = 81
 
 
 def areas(session: Session, query: ComparisonQuery) -> Areas:
-    compared = lines(session, query, ["sketch"])
+    compared = select_lines(session, query, ["sketch"])
     baseline = compared.baseline(query.baseline)
 
     def item(outcome: Outcome) -> Area:
@@ -49,7 +49,7 @@ def _slice_edges(task: Task, stop: int) -> Floats:
 
 
 def progress(session: Session, query: ComparisonQuery) -> Progress:
-    compared = lines(session, query, ["sketch"])
+    compared = select_lines(session, query, ["sketch"])
     baseline = compared.baseline(query.baseline)
     checkpoints = {task.name: _checkpoints(task, compared) for task in compared.tasks}
     outcomes = measure_groups(
@@ -106,7 +106,7 @@ def _checkpoints(task: Task, compared: ComparedRuns) -> Floats:
 
 
 def profiles(session: Session, query: ComparisonQuery) -> Profiles:
-    compared = lines(session, query)
+    compared = select_lines(session, query)
     baseline = compared.baseline(query.baseline)
     shared = SharedTasks(compared, measure_groups(session, compared, baseline), baseline)
     samples = {

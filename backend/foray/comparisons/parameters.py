@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from foray.comparisons.compared_runs import select_runs
-from foray.comparisons.grids import agent_parameters, lines, task_parameters
+from foray.comparisons.grids import agent_parameters, select_lines, task_parameters
 from foray.comparisons.lines import UNSET, differing, spelt
 from foray.comparisons.queries import Selection
 from foray.comparisons.schemas import Cell, Column, Parameters, Table
@@ -17,7 +17,7 @@ from foray.text.wording import listed, natural
 
 def parameters(session: Session, query: Selection) -> Parameters:
     launched = select_runs(session, query)
-    compared = lines(session, query) if query.reduce or query.by else launched
+    compared = select_lines(session, query) if query.reduce or query.by else launched
     labels = compared.labels
     settings: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for group in compared.groups:

@@ -45,7 +45,7 @@ def _cached(make: Callable[[Session, Q], R], asks: type[Q]) -> Callable[[Session
 
 
 def _compare(session: Session, query: ComparisonQuery) -> Comparison:
-    compared = grids.lines(session, query)
+    compared = grids.select_lines(session, query)
     baseline = compared.baseline(query.baseline)
     outcomes = measure_groups(session, compared, baseline)
     shared = SharedTasks(compared, outcomes, baseline)

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from foray.comparisons import service as comparisons
-from foray.comparisons.notes import DECISIVE
+from foray.comparisons.notes import GRAVE
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery, Selection
 from foray.comparisons.schemas import Comparison, Parameters, Table
 from foray.errors import InvalidInput, Problem
@@ -78,7 +78,7 @@ class Dashboard:
     @property
     def main_warnings(self) -> list[Note]:
         """Those that change what the open tab shows. They are never folded away."""
-        shown = {"baseline_gone", *DECISIVE}
+        shown = {"baseline_gone", *GRAVE}
         if self.display.view not in ("auppr", "aggregates"):
             shown -= set(_ACROSS_TASKS)
         main = [note for note in self.warnings if note.code in shown]
