@@ -5,22 +5,26 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foray.catalog.tasks import canonical_environment
+from foray.errors import Conflict
 from foray.exports.archive import export_key
 from foray.imports.copies import Log, agree
 from foray.imports.drafts import Found
 from foray.imports.schemas import Action
-from foray.records import Episodes, Floats, Phase, Points
+from foray.records import Episodes, Floats, Phase, Points, RunRecord
 from foray.runs.correcting import changes_to, task_of
 from foray.runs.corrections import Corrections
+from foray.runs.service import run_info
 from foray.runs.tables import UNFINISHED, Artifact, Run
 from foray.series import read
+from foray.tracking.identity import identity_of, require_same_run
+from foray.tracking.tables import Writer
 
 Batch = TypeVar("Batch", Episodes, Points)
 
@@ -185,10 +189,7 @@ def _continues(session: Session, plan: Plan, run: Run) -> bool:
     """Whether the plan's run is `run`. If so, the plan is filled in."""
     record, info = plan.found.record, plan.found.record.info
     if run.source != "imported":
-        if (run.environment, run.seed) != (
-            canonical_environment(info.environment, {})[0],
-            info.seed,
-        ):
+        if not _is_its_own(session, record, run):
             return False
         # A trained run's own export, or what a logged run's client could not deliver.
         behind = run.source == "logged" and (info.step > run.step or run.status != info.status)
@@ -214,6 +215,40 @@ def _continues(session: Session, plan: Plan, run: Run) -> bool:
     grown = plan.episodes or plan.metrics or plan.artifacts or plan.cut is not None
     plan.action = "extend" if grown or moved_on else "unchanged"
     return True
+
+
+def _is_its_own(session: Session, record: RunRecord, run: Run) -> bool:
+    """A key alone proves nothing: a colleague may choose the same, and a restart keeps it."""
+    info = record.info
+    if run.source == "trained":
+        environment = canonical_environment(info.environment, {})[0]
+        return (run.environment, run.seed) == (environment, info.seed)
+    # A run that was corrected is known both as its script describes it and as it is now.
+    opened = session.scalars(select(Writer.identity).where(Writer.run_id == run.id))
+    identities = [identity_of(run_info(run)), *filter(None, opened)]
+    return any(_fits(identity, record) for identity in identities) and all(
+        _agree_where_both_reach(read.read_episodes(session, run.id, phase), new)
+        for phase, new in record.episodes.items()
+    )
+
+
+def _fits(identity: dict[str, Any], record: RunRecord) -> bool:
+    try:
+        require_same_run("", identity, record.info)
+    except Conflict:
+        return False
+    return True
+
+
+def _agree_where_both_reach(old: Episodes, new: Episodes) -> bool:
+    """Either may have holes, or start in the midst of the episodes that end on one step."""
+    if not (len(old) and len(new)):
+        return True
+    first = max(old.step[0], new.step[0]) + (old.step[0] != new.step[0])
+    last = min(old.step[-1], new.step[-1])
+    both = (e[(e.step >= first) & (e.step <= last) & np.isfinite(e.returns)] for e in (old, new))
+    one, other = (set(zip(e.step.tolist(), e.returns.tolist(), strict=True)) for e in both)
+    return one <= other or other <= one
 
 
 def _may_follow(old: Episodes, new: Episodes, found: Found) -> bool:

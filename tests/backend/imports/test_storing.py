@@ -224,3 +224,22 @@ def test_what_a_client_could_not_deliver_completes_its_logged_run(api, tmp_path)
     for _ in range(2):
         assert upload_folder(api, folder, experiment="e")["run_ids"] == [run_id]
     assert points(api, run_id) == [(50, 7), (100, 1)]
+
+
+@only_sqlite
+@pytest.mark.parametrize(("algorithm", "logged"), [("ppo", 1.0), ("bdqn", 7.0)])
+def test_a_folder_of_another_agent_or_branch_is_not_joined_to_the_logged_run_of_its_key(
+    api, tmp_path, algorithm, logged
+):
+    opened = {"experiment": "e", "algorithm": algorithm, "environment": "Pong", "key": "k"}
+    run_id = api.post("/runs", json=opened).json()["id"]
+    episodes = [{"index": 0, "step": 100, "return": logged}]
+    api.post(f"/runs/{run_id}/log", json={"episodes": episodes})
+    recorder = running_folder(tmp_path, "logged")
+    recorder.episode(Episode(1, 200, 3.0))
+    recorder.flush()
+    [(action, made)] = actions(upload_folder(api, recorder.folder, experiment="e"))
+    assert action == "create"
+    assert points(api, run_id) == [(100, logged)]
+    assert points(api, made) == [(100, 1), (200, 3)]
+    assert actions(upload_folder(api, recorder.folder, experiment="e")) == [("unchanged", made)]
