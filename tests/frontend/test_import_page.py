@@ -106,3 +106,14 @@ def test_an_imported_run_is_corrected_in_its_dialog(page, api):
     run = api.get(f"/runs/{run_id}").json()
     names = "task", "seed", "frames_per_step", "params"
     assert [run[name] for name in names] == ["Breakout", 2, 4, {"lr": 0.5}]
+
+
+def test_a_column_that_is_named_in_a_row_holds_for_its_file(page, tmp_path):
+    log = tmp_path / "dqn_CartPole-v1.csv"
+    log.write_text("seed,step,cumulative_reward\n1,10,1\n1,35,2\n2,12,4\n2,30,3\n")
+    page.goto("/import")
+    page.set_input_files("#pick-files", [log])
+    page.locator("[data-corrects='return_column']").fill("cumulative_reward")
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Seed of this run").last).to_have_value("2")
+    expect(page.locator("[data-problem]")).to_have_count(0)

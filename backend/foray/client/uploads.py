@@ -13,7 +13,7 @@ from foray.client.connection import plain
 from foray.client.queries import query_of
 from foray.errors import InvalidInput, TooLarge
 from foray.imports.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
-from foray.imports.schemas import JSON_FIELDS, Overrides
+from foray.imports.schemas import HYDRA_CONFIG, JSON_FIELDS, Overrides
 
 _PARENTS = 3
 """How many folders above a path go into its name: they often say the agent, game and seed."""
@@ -113,3 +113,5 @@ def _files(top: Path) -> Iterator[Path]:
             wanted = path.match("artifacts/*/*") or not any(map(path.match, _UNREAD))
             if wanted and path.is_file():
                 yield path
+        if (config := Path(folder, HYDRA_CONFIG)).is_file():
+            yield config

@@ -16,7 +16,7 @@ from foray.imports.copies import find_copies
 from foray.imports.drafts import Draft, Found, Reading
 from foray.imports.overriding import COLUMNS, FOR_READERS, MEASURING, NAMING, Overriding, Rule
 from foray.imports.patterns import selects
-from foray.imports.pooling import clashing_folders, clashing_seeds, pair_evaluations
+from foray.imports.pooling import clashing_folders, clashing_seeds, pair_evaluations, summaries
 from foray.imports.readers import folders
 from foray.imports.returns import NoResults
 from foray.imports.schemas import Overrides, Skipped, WaitingRun
@@ -77,11 +77,10 @@ class _Collector:
     def _settle_empty(self, *, alone: bool) -> None:
         """Files with no results are skipped, unless the import has no others."""
         for job, error in self._empty:
-            name, message = error.problems[0]
-            if alone and name != "files":
+            if alone and error.problems[0].field != "files":
                 self._wait(job, error)
             else:
-                self._skip(job.files, message.removeprefix(f"{job.files[0].path}: "))
+                self._skip(job.files, job.files[0].cause(error))
         if alone and self._empty and not self.contents.waiting:
             raise self._empty[0][1]
 
@@ -172,17 +171,21 @@ class _Collector:
         for copy, original in copies.items():
             self._skip(copy.files, f"belongs to a copy of the run in {original.files[0].path}")
         logs = [run for run in runs if run not in copies]
+        repeated = summaries(logs)
+        for row, log in repeated.items():
+            self._skip(row.files[:1], f"only its one row for the run in {log.files[0].path}")
+        logs = [run for run in logs if run not in repeated]
         runs = pair_evaluations(logs)
         overriding.give_to_single_runs(["environment", *NAMING], runs)
         for evaluation in filter(None, (run.evaluation for run in runs)):
-            # A run has one kind of points, and its training decides which.
+            # Each evaluation stands alone at its step, so only training decides the kind of points.
             evaluation.answers["points"] = "episodes"
         overriding.give(MEASURING, logs, whole_files=False)
         for first, *others in clashing_folders(runs):
             message = (
                 f"{first.files[0].path} and {others[-1].files[0].path} are both read as "
                 f"{first.describe().label!r}. Give that label if they are seeds of one agent, or "
-                "else a pattern or corrections that tell them apart"
+                "else a pattern or corrections that give each its own label or phase"
             )
             self._ask([first, *others], "label", message)
         for first, *others in clashing_seeds(runs):

@@ -24,6 +24,8 @@ _NOT_RETURNS = {"min", "max", "std", "stdev", "var", "sem", "loss", "best", "int
 _NOT_RETURNS |= {"normalized", "normalised", "discounted", "scale", "error", "lower", "upper"}
 _LENGTHS = {"l", "length", "episode length", "episodic length", "episode steps", "ep len"}
 _LENGTHS |= {"episode len"}
+_OTHER_MEASURES = {"loss", "losses", "error", "errors", "entropy", "epsilon", "length", "lengths"}
+_SUMS = {"cumulative", "cum", "cumsum", "accumulated"}
 _EPISODE_COUNTERS = {"episode", "episode number", "episode index", "num episodes"}
 _LONGEST_NAME = 1_000
 
@@ -91,6 +93,22 @@ def return_merit(name: str) -> int:
 def measures_another_thing(name: str) -> bool:
     """Such as a deviation or a loss."""
     return bool(set(words(name)) & (_NOT_RETURNS | {"len", "length", "ci", "stderr"}))
+
+
+def is_measured(name: str) -> bool:
+    """Whether it names a result, and so no parameter, though it be the same in all of a run."""
+    ends_in_returns = bool(_RETURNS.intersection(words(name)[-1:]))
+    return ends_in_returns or return_merit(name) > 1 or is_length(name) or plain(name) == "value"
+
+
+def ends_in_another_measure(name: str) -> bool:
+    """For a file's name, whose earlier words may describe the agent, as in huber_loss_dqn."""
+    return bool(_OTHER_MEASURES.intersection(words(name)[-1:]))
+
+
+def may_be_running_total(name: str) -> bool:
+    found = set(words(name))
+    return bool(found & _SUMS and not found & (_EPISODES | _MEANS))
 
 
 def holds_means(name: str) -> bool | None:

@@ -75,7 +75,7 @@ def read_beside(files: list[File], reading: Reading) -> dict[str, Any]:
         if len(json.dumps(kept)) > MAX_PARAMS_BYTES:
             raise file.error(f"holds more than {MAX_PARAMS_BYTES:,} bytes of parameters")
     except ForayError as error:
-        reading.skip(file, error.problems[0].message.removeprefix(f"{file.path}").lstrip(": "))
+        reading.skip(file, file.cause(error))
         return {}
     return kept
 
@@ -123,6 +123,8 @@ def _remove(params: dict[str, Any], key: str) -> None:
     outer, _, inner = key.partition(".")
     if params.pop(key, None) is None:
         params[outer] = {name: value for name, value in params[outer].items() if name != inner}
+        if not params[outer]:
+            del params[outer]
 
 
 def _without_run(name: str) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 from foray.exports.archive import RunHistory
 from foray.imports.schemas import Format, Overrides, Skipped, Unit
 from foray.imports.uploads import File
-from foray.records import Floats, Note, Phase, RunRecord
+from foray.records import Floats, Note, Phase, RunRecord, Status
 from foray.runs.corrections import Corrections
 from foray.tracking.unsent import Unsent
 
@@ -51,6 +51,7 @@ class Draft:
     seed: int | None = None
     name: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
+    status: Status | None = None
     identity: str | None = None
     """What tells it from other runs of its agent and stays as it grows, such as a start time."""
     warnings: list[Note] = field(default_factory=list)
@@ -86,9 +87,16 @@ class Reading:
 
     overrides: Overrides
     skipped: list[Skipped] = field(default_factory=list)
+    is_test: bool = False
+    """Whether the files are named like others, with test or eval in the place of train."""
 
     def skip(self, file: File, reason: str) -> None:
         self.skipped.append(Skipped(file=str(file.path), reason=reason))
+
+
+def cut_off(file: File, what: str) -> Note:
+    cause = f"left out its last {what}, which ends midway, as when a job is killed"
+    return warning("cut_off", file, cause)
 
 
 def warning(code: str, file: File, message: str) -> Note:

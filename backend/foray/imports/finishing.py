@@ -15,8 +15,7 @@ from foray.imports.paths import algorithm_in, known_environment, read_path
 from foray.imports.schemas import Answers
 from foray.imports.uploads import UnreadableFile, check_limit
 from foray.records import Phase, RunInfo, RunRecord
-from foray.runs.correcting import corrected, split_task, with_frames
-from foray.runs.correcting import family_of as family_of
+from foray.runs.correcting import corrected, family_of, split_task, with_frames
 
 # Each override asks again what a run's path says.
 _hints = lru_cache(maxsize=limits.MAX_RUNS)(read_path)
@@ -60,7 +59,7 @@ def questions(draft: Draft, given: Answers) -> dict[str, str]:
         asked["environment"] = "does not say which environment or game was played"
     if not label_of(draft, given):
         asked["label"] = "does not say which agent played"
-    if draft.counter and not (given.step_scale or given.unit or given.step_column):
+    if draft.counter and not (given.step_scale or given.step_column):
         asked["step_scale"] = (
             "seems to count rows, iterations or calls to a logger. Give the steps in each, 1 if "
             "they are steps, or else name the column of steps"
@@ -106,6 +105,7 @@ def finish(draft: Draft, given: Answers) -> Found:
     metrics = {checked_name(name, file): axis.points(s) for name, s in draft.metrics.items()}
     info = _description(draft, given)
     info.warnings = [*draft.warnings, *axis.warnings]
+    info.status = draft.status or info.status
     if "train" in draft.returns and (diverged := axis.divergence(draft.returns["train"])):
         info.status, info.error = "failed", diverged.message
         info.warnings.append(diverged)

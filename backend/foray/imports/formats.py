@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from foray.imports import configuration
 from foray.imports.drafts import Draft, Reading
 from foray.imports.grouping import LOGGERS_NAMES, by_folder
-from foray.imports.paths import read_path, without_name, without_phase
+from foray.imports.paths import is_test_of, read_path, without_name, without_phase
 from foray.imports.readers import (
     arrays,
     dopamine,
@@ -58,13 +58,14 @@ class Job:
     repeats: list["Job"] = field(default_factory=list)
     """The same log in other forms, which are read only if this one has no returns."""
     is_test: bool = False
-    """Whether it is named like another job, with test in the place of train."""
+    """Whether it is named like another job, with test or eval in the place of train."""
 
     @property
     def takes(self) -> frozenset[str]:
         return frozenset(READERS[self.format].TAKES)
 
     def read(self, reading: Reading) -> list[Draft]:
+        reading = replace(reading, is_test=self.is_test)
         forms, drafts = [self, *self.repeats], list[Draft]()
         while forms and not drafts:
             form = forms.pop(0)
@@ -146,14 +147,9 @@ def _mark_tests(found: list[Job]) -> None:
     for job in found:
         twins[without_phase(job.files[0].path)].append(job)
     for alike in twins.values():
-        names = ["/".join(job.files[0].path.parts[-2:]).lower() for job in alike]
-        for job, name in zip(alike, names, strict=True):
-            job.is_test = "test" in name and any(
-                other != name
-                and other.replace("train", "test") == name.replace("train", "test")
-                and other.count("train") > name.count("train")
-                for other in set(names)
-            )
+        paths = {job.files[0].path for job in alike}
+        for job in alike:
+            job.is_test = any(is_test_of(job.files[0].path, other) for other in paths)
 
 
 def _why_unread(file: File, given: Format | None) -> str:
@@ -163,6 +159,8 @@ def _why_unread(file: File, given: Format | None) -> str:
         return "is a workbook. Save its sheet as CSV"
     if file.name.endswith(".wandb"):
         return "is W&B's own record of a run. Save the run's history as CSV or JSON lines"
+    if file.name.endswith(".txt.gz"):
+        return "is damaged, and cannot be unpacked"
     if file.name.endswith((".zip", ".gz", ".tar", ".tgz", ".7z")):
         return "is an archive that is not opened: only a zip or a gzipped text file is"
     if given:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from foray.imports.schemas import HYDRA_CONFIG
 from foray.imports.uploads import ZIP_ERRORS, File
 
 LOGGERS_NAMES = (
@@ -19,17 +20,18 @@ LOGGERS_NAMES = (
     "scores.jsonl",
 )
 """A logger gives its run a folder, and may write the same log there under several of these."""
-_ZOO_SETTINGS = ("args.yml", "config.yml")
+ZOO_SETTINGS = ("args.yml", "config.yml")
 
 
 def by_folder(files: list[File]) -> list[list[File]]:
     """Files of one name from a folder dropped twice, or from no folder, never share a group."""
     found: dict[PurePosixPath, list[dict[str, File]]] = defaultdict(list)
-    parents = {file.path.parent for file in files if file.name not in _ZOO_SETTINGS}
+    parents = {file.path.parent for file in files if file.name not in ZOO_SETTINGS}
     for file in files:
         folder = file.path.parent
-        # RL Zoo keeps the settings in a folder of their own, inside the run's.
-        if file.name in _ZOO_SETTINGS and folder not in parents:
+        # RL Zoo and Hydra keep the settings in a folder of their own, inside the run's.
+        inside = file.name in ZOO_SETTINGS and folder not in parents
+        if inside or file.path.match(HYDRA_CONFIG):
             folder = folder.parent
         group = next((group for group in found[folder] if file.name not in group), None)
         if group is None:

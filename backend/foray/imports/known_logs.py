@@ -10,11 +10,12 @@ import numpy as np
 
 from foray.imports import columns
 from foray.imports.drafts import Draft
-from foray.imports.finishing import environment_of, family_of
+from foray.imports.finishing import environment_of
 from foray.imports.schemas import Overrides
 from foray.records import Phase
+from foray.runs.correcting import family_of
 
-_ATARI_FRAMES = 4
+ATARI_FRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -45,14 +46,14 @@ def _cleanrl(draft: Draft, overrides: Overrides) -> None:
     environment = environment_of(draft, overrides) or ""
     if family_of(environment) == "atari" and "noframeskip" in environment.lower():
         # Its statistics are taken under the wrapper that repeats actions.
-        draft.frames_per_step = _ATARI_FRAMES
+        draft.frames_per_step = ATARI_FRAMES
         if train and train.length is not None:
-            train.length = train.length // _ATARI_FRAMES
+            train.length = train.length // ATARI_FRAMES
 
 
 def _dqn_zoo(draft: Draft, overrides: Overrides) -> None:
     if family_of(environment_of(draft, overrides)) == "atari":
-        draft.frames_per_step = _ATARI_FRAMES
+        draft.frames_per_step = ATARI_FRAMES
     # Projects that borrow the format and only evaluate fill the training columns with -1.
     train = draft.returns.get("train")
     if train and "eval" in draft.returns and (train.value == -1).all():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from foray.errors import Problem
+from foray.errors import InvalidInput, Problem
 from foray.imports.candidates import Candidate
 from foray.imports.drafts import Draft
 from foray.imports.finishing import label_of
@@ -56,6 +56,10 @@ class Overriding:
         for rule in (self.general, *self._scoped):
             if "pattern" in rule.values:
                 self._pattern(rule.values["pattern"])
+            for name in (*FOR_READERS, "pattern") if rule.run is not None else ():
+                if name in rule.values:
+                    cause = f"{name} holds for a whole file, so give {rule.files} no run"
+                    raise InvalidInput(cause, field="corrections")
 
     def rules_for(self, files: Sequence[File]) -> dict[str, Rule]:
         """By override, the rule that has the last word on these files."""
@@ -170,8 +174,6 @@ def _leaving_open(name: str, runs: Sequence[Candidate]) -> list[Candidate]:
     if name == "seed":
         return [run for run in runs if run.describe().seed is None]
     asked = [run for run in runs if name in run.questions()]
-    if name == "unit":
-        return asked or [run for run in runs if "step_scale" in run.questions()]
     if name == "frames_per_step":
         atari = {run: known for run in runs if family_of((known := run.describe()).task) == "atari"}
         unknown = [run for run, known in atari.items() if not known.frames_per_step]

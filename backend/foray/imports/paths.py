@@ -9,7 +9,7 @@ from typing import Any
 
 from foray.catalog.registry import algorithms, find_environment
 from foray.http.schemas import MAX_SEED
-from foray.imports.columns import FILLER_WORDS
+from foray.imports.columns import FILLER_WORDS, axis_unit
 from foray.records import Phase
 from foray.text.values import read_value
 
@@ -26,7 +26,7 @@ _EVALUATION = frozenset({"eval", "evals", "evaluation", "evaluations"})
 _GENERIC = re.compile(
     r"results?|progress|monitor|data|logs?|runs?|wandb|export|tb|tensorboard|outputs?|out|csv|"
     r"experiments?|history|scalars|metrics|curves?|learning|ale|minatar|atari|tmp|home|sb3|zoo|"
-    r"bsuite|mlruns|mlflow|sacred|ray|files|jsonl?|tot|total|(run|trial)\d+|"
+    r"bsuite|multirun|mlruns|mlflow|sacred|ray|files|jsonl?|tot|total|(run|trial)\d+|"
     r"downloads|desktop|documents|copy|archive|unnamed|file|table|(?!0\.\d+$)[\d\W]+|\d\dT[\d\W]+"
 )
 _START, _END = r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])"
@@ -50,6 +50,8 @@ _DM_CONTROL = re.compile(
 )
 _PHASE = re.compile(rf"{_START}(train(ing)?|test|eval(uation)?s?){_END}", re.I)
 _SEED = re.compile(rf"{_START}(?:seed[-_= ]?|s)(\d{{1,10}}){_END}", re.I)
+_RUN = re.compile(rf"{_START}(?:run|trial)[-_= ]?\d+{_END}", re.I)
+_TIME = re.compile(r"(?<!\d)(20\d\d[-_.]?\d\d[-_.]?\d\d|\d{10}|\d\d[-:]\d\d[-:]\d\d)[-_.:T\d]*")
 _GYM_ID = re.compile(rf"{_START}(?:[A-Za-z0-9]+-){{1,6}}v\d{{1,3}}{_END}")
 _WORD = re.compile(r"(?:[^-_.\s]|(?<=\d)\.(?=\d)|(?<=\de)-(?=\d))+")
 
@@ -62,6 +64,8 @@ class Hints:
     phase: Phase
     above: tuple[str, ...] = ()
     """The names of the folders above those that make the label."""
+    dropped: frozenset[str] = frozenset()
+    """The words and numbers that the label leaves out, though they may tell agents apart."""
     params: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -90,7 +94,11 @@ def known_environment(name: str) -> str | None:
 def read_path(path: PurePosixPath) -> Hints:
     """The part nearest the file wins. Give a file's path without its suffix."""
     whole = re.sub(r"(?i)\bminatar/", "MinAtar-", str(path))
-    parts = [_read_part(part) for part in reversed(whole.split("/"))]
+    parts, numbered, counted = list[Hints](), False, False
+    for name in reversed(whole.split("/")):
+        counted = counted or bool(_RUN.search(name))
+        numbered = numbered or counted or bool(_SEED.search(name))
+        parts.append(_read_part(name, numbered, counted))
     labels = [part.label for part in parts if part.label]
     # The folders below an algorithm's, such as dqn/lr0.001, tell its settings apart.
     named = next((i for i, label in enumerate(labels) if re.search(r"[^\d.]", label)), 0)
@@ -101,13 +109,24 @@ def read_path(path: PurePosixPath) -> Hints:
         seed=next((part.seed for part in parts if part.seed is not None), None),
         phase="eval" if any(part.phase == "eval" for part in parts[:2]) else "train",
         above=tuple(labels[depth + 1 :]),
+        dropped=frozenset().union(*(part.dropped for part in parts)),
         params=next((part.params for part in parts if part.params), {}),
     )
 
 
 def without_phase(path: PurePosixPath) -> str:
     """What the paths of one run's training and evaluation logs have in common."""
-    return "/".join([*path.parts[:-2], *(_PHASE.sub("*", part) for part in path.parts[-2:])])
+    return _PHASE.sub("*", str(path))
+
+
+def is_test_of(path: PurePosixPath, other: PurePosixPath) -> bool:
+    """Of paths that differ only in phases, whether it has test or eval for the other's train."""
+    mine, theirs = (
+        [word[0].lower().startswith("train") for word in _PHASE.finditer(str(one))]
+        for one in (path, other)
+    )
+    differing = [trains for trains, twin in zip(mine, theirs, strict=False) if trains != twin]
+    return bool(differing) and not any(differing)
 
 
 def without_name(path: PurePosixPath, environment: str) -> PurePosixPath:
@@ -117,7 +136,8 @@ def without_name(path: PurePosixPath, environment: str) -> PurePosixPath:
 
 
 @lru_cache(maxsize=4_096)
-def _read_part(part: str) -> Hints:
+def _read_part(part: str, numbered: bool = False, counted: bool = False) -> Hints:
+    """With `numbered`, a seed or a run's number is here or below. With `counted`, the latter."""
     if cleanrl := _CLEANRL.fullmatch(part):
         return Hints(cleanrl[1], cleanrl[2], int(cleanrl[3]), "train")
     if _WANDB_FOLDER.fullmatch(part):
@@ -146,10 +166,16 @@ def _read_part(part: str) -> Hints:
     ]
     label = part[named[0].start() : named[-1].end()] if named else ""
     label = re.sub(r"[-_.]* [-_. ]*", " ", label)
-    if named and (setting := re.match(r"[-_=]\d+(\.\d+)?(?![^\W_])", part[named[-1].end() :])):
-        # After an algorithm a number counts runs, as in PPO_1. After another word it is a value.
-        label += "" if algorithm_in(named[-1][0]) and not setting[1] else setting[0]
-    return Hints(environment, label or None, seed, "eval" if evaluation else "train")
+    rest = _TIME.sub(" ", part[named[-1].end() :] if named else "")
+    if named and (setting := re.match(r"[-_=]\d+(\.\d+)?(?![^\W_])", rest)):
+        # After an algorithm a number counts runs, as in PPO_1, unless something else counts them.
+        label += setting[0] if numbered or setting[1] or not algorithm_in(named[-1][0]) else ""
+    dropped = {word for word in lowered if word in FILLER_WORDS and not axis_unit(word)}
+    dropped -= {"train", "training"}
+    if counted:
+        dropped.update(re.findall(r"(?<![^\W_])\d+", _RUN.sub(" ", _TIME.sub(" ", part))))
+    phase: Phase = "eval" if evaluation else "train"
+    return Hints(environment, label or None, seed, phase, dropped=frozenset(dropped))
 
 
 def _read_trial(name: str, varied: str) -> Hints:

@@ -16,8 +16,7 @@ def pair_evaluations(runs: Sequence[Candidate]) -> list[Candidate]:
         for run in runs:
             if isinstance(draft := run.read, Draft) and not run.evaluation:
                 known, path = run.describe(), by_path and without_phase(run.files[0].path)
-                key = draft.format, known.label, known.task, known.seed, bool(draft.means), path
-                alike[key][run] = [*draft.returns]
+                alike[known.label, known.task, known.seed, path][run] = [*draft.returns]
         joined = set()
         for pair in alike.values():
             if sorted(pair.values()) == [["eval"], ["train"]]:
@@ -29,16 +28,35 @@ def pair_evaluations(runs: Sequence[Candidate]) -> list[Candidate]:
 
 
 def clashing_folders(runs: Sequence[Candidate]) -> Iterator[list[Candidate]]:
-    """mine/tuned/ and theirs/tuned/ both give the label tuned."""
+    """mine/tuned/ and theirs/tuned/ both give the label tuned, and so does tuned_averaged/."""
     alike: dict[tuple[object, ...], dict[Candidate, tuple[str, ...]]] = defaultdict(dict)
     for run in runs:
         if isinstance(draft := run.read, Draft) and not (draft.label or "label" in run.answers):
-            known = run.describe()
+            known, hints = run.describe(), read_path(draft.path)
             if known.label:
-                alike[known.label, known.task, _setting(run)][run] = read_path(draft.path).above
-    for above in alike.values():
-        if len(set(above.values())) > 1:
-            yield sorted(above, key=above.__getitem__)
+                key = known.label, known.task, _setting(run), "train" in draft.returns
+                alike[key][run] = (*hints.above, *sorted(hints.dropped))
+    for unsaid in alike.values():
+        if len(set(unsaid.values())) > 1:
+            yield sorted(unsaid, key=unsaid.__getitem__)
+
+
+def summaries(runs: Sequence[Candidate]) -> dict[Candidate, Candidate]:
+    """Each single row, as in a table of final scores, for a run whose whole log is there too."""
+    logs: dict[tuple[object, ...], Candidate] = {}
+    single = {}
+    for run in runs:
+        if isinstance(draft := run.read, Draft) and (known := run.describe()).seed is not None:
+            key = known.label, known.task, known.seed
+            if any(len(series.x) > 1 for series in draft.returns.values()):
+                logs[key] = run
+            elif not known.params:
+                single[run] = key
+    return {
+        run: log
+        for run, key in single.items()
+        if (log := logs.get(key)) and log.files[0] is not run.files[0]
+    }
 
 
 def clashing_seeds(runs: Sequence[Candidate]) -> Iterator[list[Candidate]]:

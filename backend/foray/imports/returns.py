@@ -138,9 +138,6 @@ def _choose(
         own = columns.return_merit(name)
         return 2 * own if name not in stated else 9 if known and known.log.means else 20
 
-    def means(name: str) -> bool | None:
-        return known.log.means if known and name in stated else columns.holds_means(name)
-
     chosen: dict[Phase, str] = {}
     if given:
         name = columns.choose(given, [], named, file, field)
@@ -148,12 +145,13 @@ def _choose(
     phases: tuple[Phase, ...] = () if given else ("train", "eval")
     for phase in phases:
         own = [name for name in likely if phase_of(name) == phase]
-        # A run's points are all episodes or all means, so the other kind stays a metric.
-        for kind in map(means, chosen.values()):
-            own = [name for name in own if means(name) == kind]
         most = max(map(merit, own), default=0)
         if best := [name for name in own if merit(name) == most]:
             chosen[phase] = columns.choose(None, best, named, file, field)
+    for name in [] if given else [*chosen.values()][:1]:
+        if columns.may_be_running_total(name):
+            cause = f"{name[:80]!r} may be a total over all episodes so far. Name it if it holds"
+            raise file.error(f"{cause} each episode's return, or else name what does", field)
     if overrides.phase and len(chosen) == 1:
         return {overrides.phase: next(iter(chosen.values()))}
     return chosen
@@ -174,7 +172,8 @@ def _assign(
     if log and log.sampled and counted is not None and (np.diff(counted) > 1).any():
         draft.means = True
     # Means are kept as metrics too, for the case that a monitor's episodes take their place.
-    draft.metrics = {n: s for n, s in named.items() if draft.means or n not in chosen.values()}
+    episodic = [] if draft.means else [n for n in chosen.values() if not columns.holds_means(n)]
+    draft.metrics = {name: series for name, series in named.items() if name not in episodic}
     if log and log.means:
         # Such a tool writes NaN for as long as no episode has ended.
         draft.returns = {phase: _measured(series) for phase, series in draft.returns.items()}

@@ -16,6 +16,8 @@ Unit = Literal["steps", "frames"]
 Action = Literal["create", "extend", "unchanged"]
 JSON_FIELDS = {"params": "object", "corrections": "list"}
 """The overrides that a form sends as JSON, with the kind of each."""
+HYDRA_CONFIG = ".hydra/config.yaml"
+"""The only hidden file that an import reads."""
 
 
 class Answers(Corrections):

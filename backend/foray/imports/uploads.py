@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import IO, Any, cast
 
-from foray.errors import InvalidInput, TooLarge
+from foray.errors import ForayError, InvalidInput, TooLarge
 from foray.exports.archive import MANIFEST_NAME
 from foray.imports import limits
 
@@ -55,6 +55,10 @@ class File:
         if field == "files":
             return UnreadableFile(self.path, cause)
         return InvalidInput(f"{self.path}: {cause}", field=field)
+
+    def cause(self, error: ForayError) -> str:
+        """What an error says of this file, without its path."""
+        return error.problems[0].message.removeprefix(str(self.path)).lstrip(": ")
 
     def read(self, most: int = limits.MAX_FILE_BYTES) -> bytes:
         check_limit(self.size, most, "bytes", self.path)
@@ -136,6 +140,9 @@ def _gunzipped(file: File) -> File:
             # What a gzip records of its own size may be false.
             size = stream.seek(limits.MAX_FILE_BYTES + 1)
     except ZIP_ERRORS as error:
+        # Most .txt files among results are console output.
+        if file.name.endswith(".txt.gz"):
+            return file
         raise file.error(f"cannot be unpacked: {error}") from None
     check_limit(size, limits.MAX_FILE_BYTES, "bytes once unpacked", file.path)
     return File(file.path.with_suffix(""), size, opened)

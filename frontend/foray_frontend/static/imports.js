@@ -41,16 +41,20 @@
     return (await Promise.all(entries.map(walk))).flat();
   }
 
+  // These say how a file is read, so they cannot hold for only one of its runs.
+  const forWholeFile = new Set(["step_column", "length_column", "return_column", "tag", "phase", "decimal", "pattern"]);
+
   function body() {
     const data = new FormData(form);
     const columns = data.get("return_column").split("\n");
     data.delete("return_column");
     for (const column of columns) data.append("return_column", column);
-    const entries = [...corrections].map(([key, typed]) => {
+    const entries = [...corrections].flatMap(([key, typed]) => {
       const [file, run] = JSON.parse(key);
       const value = (name, text) => (name === "return_column" ? [text].filter(Boolean) : text || null);
-      const values = Object.entries(typed).map(([name, text]) => [name, value(name, text)]);
-      return { files: `/${file}`, run, ...Object.fromEntries(values) };
+      const [whole, own] = [{ files: `/${file}` }, { files: `/${file}`, run }];
+      for (const [name, text] of Object.entries(typed)) (forWholeFile.has(name) ? whole : own)[name] = value(name, text);
+      return Object.keys(whole).length > 1 ? [whole, own] : [own];
     });
     data.append("corrections", JSON.stringify(entries));
     for (const file of excluded) data.append("exclude", `/${file}`);

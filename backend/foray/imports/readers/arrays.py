@@ -24,6 +24,7 @@ TAKES = ("step_column", "return_column")
 _HEADER_ERRORS = (SyntaxError, TokenError, TypeError, OverflowError, MemoryError)
 _CONTENTS = columns.FILLER_WORDS - {"eval", "test"} | {"count", "total", "tot", "global", "env"}
 _WEIGHTS = {"weight", "weights", "bias", "params", "cov", "w", "q"}
+_TRANSITIONS = {"obs", "observation", "observations", "states", "action", "actions"}
 _BDQN_RETURNS = "tot_rew_"
 """How the BDQN authors' code names its array of every episode's return."""
 # As TD3's code names its evaluations: POLICY_ENVIRONMENT_SEED.npy.
@@ -85,7 +86,7 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
         raise passed[0][1]
     for pair, cause in passed:
         for file in pair:
-            reading.skip(file, cause.problems[0].message.removeprefix(f"{pair[0].path}: "))
+            reading.skip(file, pair[0].cause(cause))
     yield from drafts
 
 
@@ -114,8 +115,11 @@ def _drafts(files: list[File], reading: Reading, *, alone: bool) -> Iterator[Dra
     given, first = reading.overrides, files[0]
     path = files[-1].path.with_suffix("")
     arrays = _loaded(files, alone=alone)
+    if _TRANSITIONS & set(arrays) and not given.return_column:
+        cause = "holds observations or actions, so its rewards are single steps' and no returns"
+        raise no_results(first, cause, "return_column")
     arrays = _as_named(arrays) if alone or columns.return_merit(path.name) else arrays
-    steps = [name for name in arrays if columns.axis_unit(name)]
+    steps = [name for name in arrays if columns.axis_unit(name) and not columns.is_length(name)]
     returns = [name for name in arrays if columns.return_merit(name)]
     if list(arrays) in (["0", "1"], ["arr_0", "arr_1"]):
         steps, returns = list(arrays)[:1], list(arrays)[1:]
@@ -138,6 +142,8 @@ def _is_bare_curve(name: str, arrays: dict[str, Floats], path: PurePosixPath) ->
     """One row of numbers, in a file that is named for a run."""
     if len(arrays) > 1 or arrays[name].ndim != 1 or _WEIGHTS & set(columns.words(path.name)):
         return False
+    if columns.ends_in_another_measure(path.name):
+        return False
     hints = read_path(PurePosixPath(path.name))
     return bool(hints.environment or hints.seed is not None or algorithm_in(path.name))
 
@@ -152,6 +158,13 @@ def _runs(
 ) -> Iterator[Draft]:
     rows = np.atleast_2d(arrays[y])
     steps = arrays[x] if x else np.arange(rows.shape[-1], dtype=np.float64)
+    lengths = (a for n, a in arrays.items() if columns.is_length(n) and a.shape == arrays[y].shape)
+    length = None if x else next(lengths, None)
+    if length is not None:
+        steps = np.atleast_1d(length).cumsum(axis=-1)
+    elif not x and (rows.ndim > 2 or len(rows) > rows.shape[1]):
+        cause = "which is not a row of points for each run. If it is, save its steps beside it"
+        raise no_results(files[0], f"has the shape {rows.shape}, {cause}")
     if rows.ndim > 2 or steps.shape not in (arrays[y].shape, rows.shape[1:]):
         shapes = f"{x or 'a curve'} has shape {steps.shape} and {y} has {arrays[y].shape}"
         cause = "Both need one value a point, with a row for each run if there are several"
@@ -174,14 +187,21 @@ def _runs(
             means=columns.holds_means(y),
             means_stated=y.startswith(_BDQN_RETURNS),
             unit=columns.axis_unit(x) if x else None,
-            counter=x is None,
+            counter=x is None and length is None,
             seed=int(seeded[1]) if seeded else None,
         )
 
 
 def _as_named(arrays: dict[str, Floats]) -> dict[str, Floats]:
     """A lone array of two rows or columns stands for the arrays 0 and 1."""
-    only = next(iter(arrays.values())) if len(arrays) == 1 else None
-    if only is None or only.ndim != 2 or 2 not in only.shape:
+    if len(arrays) != 1:
         return arrays
+    [(name, only)] = arrays.items()
+    if only.ndim != 2 or 2 not in only.shape:
+        return arrays
+    # In a file that is named for returns, two rows are two runs, and two columns may be.
+    if columns.return_merit(name):
+        first = only[:, :1].ravel()
+        if only.shape[1] != 2 or (first % 1).any() or (np.diff(first) < 0).any():
+            return arrays
     return dict(zip("01", only.T if only.shape[1] == 2 else only, strict=True))

@@ -10,11 +10,13 @@ import numpy as np
 
 from foray.imports import limits
 from foray.imports.drafts import Draft, Reading, Series, warning
-from foray.imports.finishing import environment_of, family_of
+from foray.imports.finishing import environment_of
 from foray.imports.grouping import head
+from foray.imports.known_logs import ATARI_FRAMES
 from foray.imports.paths import read_path
 from foray.imports.sheets import one_spelling
 from foray.imports.uploads import File, check_limit
+from foray.runs.correcting import family_of
 from foray.text.wording import plural
 
 TAKES = ()
@@ -65,7 +67,7 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
         )
         environment = environment_of(draft, reading.overrides)
         if family_of(environment) == "atari":
-            draft.scale, draft.frames_per_step = STEPS_PER_ITERATION, 4
+            draft.scale, draft.frames_per_step = STEPS_PER_ITERATION, ATARI_FRAMES
             draft.protocol = {"sticky_actions": 0.25}
         else:
             draft.counter = environment is not None

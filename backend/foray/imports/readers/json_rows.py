@@ -7,7 +7,7 @@ from typing import Any
 
 from foray.errors import ForayError
 from foray.imports import columns, configuration, limits
-from foray.imports.drafts import Draft, Reading, warning
+from foray.imports.drafts import Draft, Reading, cut_off
 from foray.imports.grouping import by_folder, head
 from foray.imports.known_logs import is_known_name
 from foray.imports.readers import sheet_runs, table
@@ -40,7 +40,7 @@ def read(files: list[File], reading: Reading, *, optional: bool = False) -> list
         # Another tool's broken or huge JSON is no reason to refuse its folder.
         if table.has_returns(list(set(_KEY.findall(head(file, _HEAD_BYTES)))), asked):
             raise fault from None
-        reading.skip(file, fault.problems[0].message.removeprefix(str(file.path)).lstrip(": "))
+        reading.skip(file, file.cause(fault))
         return []
     if not (any(map(columns.axis_merit, sheet.header)) or table.has_returns(sheet.header, asked)):
         reading.skip(file, "holds no rows with fields named for steps or returns")
@@ -82,8 +82,9 @@ def _rows(sheet: Sheet) -> Iterator[_Row]:
         if curves := _curves(row):
             # Each object with curves of its own is a run, whether or not it has a seed.
             apart = {} if len(values) == 1 or columns.find("seed", row) else {"run": number}
+            shared = apart | {name: "" if name in curves else _cell(v) for name, v in row.items()}
             for points in zip(*curves.values(), strict=True):
-                yield apart | row | dict(zip(curves, points, strict=True))
+                yield shared | dict(zip(curves, points, strict=True))
         else:
             yield row
 
@@ -104,8 +105,7 @@ def _values(sheet: Sheet) -> Iterator[Any]:
     except ValueError as error:
         if "\n" in text[at:] or not text[:at].strip() or not text.startswith("{", at):
             raise file.error(f"is not JSON: {error}") from None
-        cut = "left out its last line, which ends midway, as when a job is killed"
-        sheet.warnings.append(warning("cut_off", file, cut))
+        sheet.warnings.append(cut_off(file, "line"))
 
 
 def _items(value: Any) -> list[Any]:

@@ -14,18 +14,29 @@ import numpy as np
 
 from foray.errors import ForayError
 from foray.imports import configuration, limits
-from foray.imports.drafts import Draft, Reading, Series, warning
+from foray.imports.drafts import Draft, Reading, Series, cut_off
 from foray.imports.grouping import head, named
 from foray.imports.paths import algorithm_in
 from foray.imports.plain_yaml import read_mapping
 from foray.imports.returns import SERIES_OVERRIDES, NoResults, fill_from_series, no_results
 from foray.imports.uploads import File, check_limit
+from foray.records import Status
 
 TAKES = SERIES_OVERRIDES
 _DATABASES = (".db", ".sqlite", ".sqlite3")
 _TABLES = ("experiments", "runs", "params", "metrics")
+_RUN_PARTS = ("meta.yaml", "params", "tags", "metrics", "artifacts")
 _POINT = re.compile(r"\d{10,15} \S+( -?\d+( \S+ \S+)?)? *([\r\n]|$)")
 _RANDOM_NAME = re.compile(r"[a-z]+-[a-z]+-\d+")
+# The folder gives a status by its number. A job that is killed outright stays RUNNING.
+_STATUSES: dict[str, Status] = {
+    "4": "failed",
+    "FAILED": "failed",
+    "1": "cancelled",
+    "RUNNING": "cancelled",
+    "5": "cancelled",
+    "KILLED": "cancelled",
+}
 
 
 @dataclass
@@ -33,6 +44,7 @@ class _Run:
     id: str
     name: str = ""
     experiment: str = ""
+    status: str = ""
     params: dict[str, str] = field(default_factory=dict)
     points: dict[str, "array[float]"] = field(
         default_factory=lambda: defaultdict(lambda: array("d"))
@@ -51,7 +63,7 @@ def find(files: list[File]) -> Iterator[list[File]]:
     for file in files:
         for folder in (parent for parent in file.path.parents if parent in runs):
             part = file.path.parts[len(folder.parts)]
-            if part in ("meta.yaml", "params", "tags", "metrics") and file not in metrics:
+            if part in _RUN_PARTS and file not in metrics:
                 runs[folder].append(file)
     for folder, group in runs.items():
         yield group + ([experiments[folder.parent]] if folder.parent in experiments else [])
@@ -88,8 +100,7 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
     if not drafts:
         raise passed[0][1] if passed else no_results(file, "holds no run of MLflow's with metrics")
     for name, cause in passed:
-        reason = cause.problems[0].message.removeprefix(f"{file.path}: ")
-        reading.skip(file, f"only its run {name[:80]!r}, which {reason}")
+        reading.skip(file, f"only its run {name[:80]!r}, which {file.cause(cause)}")
     yield from drafts
 
 
@@ -99,7 +110,7 @@ def _draft(run: _Run, files: list[File], above: PurePosixPath, reading: Reading)
     names = "" if run.experiment == "Default" else run.experiment, "" if made_up else run.name
     path = above.joinpath(*(name.strip("/") for name in names))
     draft = Draft(format="mlflow", files=files, path=path, name=run.name[:200] or None)
-    draft.identity = f"run {run.id}"
+    draft.identity, draft.status = f"run {run.id}", _STATUSES.get(run.status)
     configuration.configure(
         draft, {k: configuration.python_value(v) for k, v in run.params.items()}
     )
@@ -117,6 +128,10 @@ def _draft(run: _Run, files: list[File], above: PurePosixPath, reading: Reading)
 
 def _read_folder(files: list[File], folder: PurePosixPath, reading: Reading) -> Iterator[Draft]:
     run, cut = _Run(folder.name), []
+    artifacts = dict.fromkeys(f for f in files if f.path.is_relative_to(folder / "artifacts"))
+    for file in artifacts:
+        reading.skip(file, "is an artifact of a run of MLflow's. Send it alone to import it")
+    files = [file for file in files if file not in artifacts]
     for file in named(files, "meta.yaml"):
         facts = read_mapping(file)
         if facts.get("lifecycle_stage") == "deleted":
@@ -124,6 +139,8 @@ def _read_folder(files: list[File], folder: PurePosixPath, reading: Reading) -> 
             return
         if file.path.parent != folder:
             run.experiment = str(facts.get("name") or "")
+        else:
+            run.status = str(facts.get("status"))
     for file in (file for file in files if file.path.is_relative_to(folder)):
         kind, _, name = file.path.relative_to(folder).as_posix().partition("/")
         if kind == "metrics":
@@ -133,8 +150,7 @@ def _read_folder(files: list[File], folder: PurePosixPath, reading: Reading) -> 
         elif name == "mlflow.runName":
             run.name = file.text(limits.MAX_DESCRIPTION_BYTES).strip()
     draft = _draft(run, files, folder.parent, reading)
-    message = "left out its last line, which ends midway, as when a job is killed"
-    draft.warnings += [warning("cut_off", file, message) for file in cut]
+    draft.warnings += [cut_off(file, "line") for file in cut]
     yield draft
 
 
@@ -181,9 +197,9 @@ def _query(database: sqlite3.Connection, file: File) -> list[_Run]:
     live = "WHERE lifecycle_stage != 'deleted'"
     experiments = dict(rows(f"SELECT experiment_id, name FROM experiments {live}"))
     runs = {
-        run: _Run(str(run), str(name or ""), str(experiments[experiment]))
-        for run, name, experiment in rows(
-            f"SELECT run_uuid, name, experiment_id FROM runs {live} ORDER BY start_time"
+        run: _Run(str(run), str(name or ""), str(experiments[experiment]), str(status))
+        for run, name, experiment, status in rows(
+            f"SELECT run_uuid, name, experiment_id, status FROM runs {live} ORDER BY start_time"
         )
         if experiment in experiments
     }

@@ -10,16 +10,19 @@ from foray.imports.drafts import Draft, Reading, Series
 from foray.imports.grouping import by_folder, head, named
 from foray.imports.returns import SERIES_OVERRIDES, fill_from_series
 from foray.imports.uploads import File, check_limit
+from foray.records import Status
 
 TAKES = SERIES_OVERRIDES
 _START = re.compile(r'\s*{\s*"[^"]*"\s*:\s*{\s*"(steps|timestamps|values)"\s*:\s*\[', re.I)
+_STATUS = re.compile(rb'"status"\s*:\s*"(COMPLETED|FAILED|RUNNING|INTERRUPTED|TIMEOUT)"')
+_STATUSES: dict[bytes, Status] = {b"COMPLETED": "succeeded", b"FAILED": "failed"}
 
 
 def find(files: list[File]) -> Iterator[list[File]]:
     for folder in by_folder(files):
         for metrics in named(folder, "metrics.json"):
             if _START.match(head(metrics)):
-                yield [metrics, *named(folder, "config.json")]
+                yield [metrics, *named(folder, "config.json", "run.json")]
 
 
 def read(files: list[File], reading: Reading) -> Iterator[Draft]:
@@ -39,6 +42,9 @@ def read(files: list[File], reading: Reading) -> Iterator[Draft]:
         check_limit(len(x), limits.MAX_ROWS, "rows", file.path)
         if logged := [place for place, value in enumerate(values) if value is not None]:
             series[name] = Series(x[logged], y[logged])
+    for record in named(files, "run.json"):
+        if stated := _STATUS.search(record.read()):
+            draft.status = _STATUSES.get(stated[1], "cancelled")
     configuration.configure(draft, configuration.read_beside(files, reading))
     fill_from_series(draft, series, reading.overrides)
     yield draft

@@ -4,29 +4,42 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from foray.imports import columns, configuration
 from foray.imports.drafts import Draft, Reading, Series, warning
-from foray.imports.finishing import environment_of, family_of
-from foray.imports.grouping import by_folder, head, named
+from foray.imports.finishing import environment_of
+from foray.imports.grouping import ZOO_SETTINGS, by_folder, head, named
+from foray.imports.known_logs import ATARI_FRAMES
 from foray.imports.paths import read_path
 from foray.imports.plain_yaml import read_mapping
 from foray.imports.readers import arrays, json_rows, table, tensorboard
-from foray.imports.sheets import read_sheet
+from foray.imports.sheets import Sheet, read_sheet
 from foray.imports.uploads import File
-from foray.records import Floats
+from foray.records import Floats, Note
+from foray.runs.correcting import family_of
 from foray.text.wording import plural
 
 TAKES = ("return_column", "tag")
 """They choose among the series of a progress.csv or an event file."""
-SETTINGS = ("args.yml", "config.yml")
-_ATARI_WRAPPER_FRAMES = 4
 _COLUMNS = ("r", "l", "t")
 _PROGRESS = ("progress.csv", "progress.json")
+# A vector environment numbers its monitors, and OpenAI Baselines puts the process's number first.
+_RANK = re.compile(r"^\d+(\.\d+)?\.(?=monitor)|(?<=^monitor)[-_.]?\d+", re.I)
+
+
+@dataclass
+class _Monitor:
+    file: File
+    start: float
+    rows: Floats
+    """Returns, lengths, times, times with no gaps to sort by, and which returns were logged."""
+    environment: str | None
+    warnings: list[Note]
 
 
 def is_monitor(file: File) -> bool:
@@ -47,7 +60,7 @@ def find(files: list[File]) -> Iterator[list[File]]:
     for folder in by_folder(files):
         if own := [file for file in folder if is_monitor(file) or is_evaluations(file)]:
             logs = [file for file in folder if is_log(file) and file not in own]
-            yield [*own, *logs, *(named(folder, *SETTINGS) or configuration.beside(folder))]
+            yield [*own, *logs, *(named(folder, *ZOO_SETTINGS) or configuration.beside(folder))]
 
 
 def _logs(files: list[File], reading: Reading) -> list[Draft]:
@@ -64,7 +77,7 @@ def _logs(files: list[File], reading: Reading) -> list[Draft]:
 
 
 def read(files: list[File], reading: Reading) -> Iterator[Draft]:
-    others = (*SETTINGS, *configuration.FILE_NAMES)
+    others = (*ZOO_SETTINGS, *configuration.FILE_NAMES)
     monitors = [
         file for file in files if not (is_log(file) or is_evaluations(file) or file.name in others)
     ]
@@ -93,29 +106,60 @@ def _check_obeyed(files: list[File], reading: Reading, *, has_episodes: bool) ->
         raise files[0].error(cause, "tag" if given.tag else "return_column")
 
 
-def _by_run(monitors: list[File], reading: Reading) -> list[list[File]]:
-    """0.monitor.csv and 1.monitor.csv are one run's environments. seed0 and seed1 are two runs."""
-    runs: dict[tuple[object, ...], list[File]] = {}
-    for file in monitors:
-        hints = read_path(file.path.with_suffix(""))
-        if hints.phase == "eval" and not reading.overrides.phase:
+def _by_run(files: list[File], reading: Reading) -> list[list[_Monitor]]:
+    """0.monitor.csv and 1.monitor.csv are one run's environments. run0 and run1 are two runs."""
+    alike: dict[tuple[object, ...], list[File]] = {}
+    distinct: dict[tuple[object, ...], File] = {}
+    tests = {file for file in files if columns.phase_of(file.path.stem) == "eval"}
+    for file in files:
+        hints = read_path(path := _without_rank(file))
+        is_test = reading.is_test or (file in tests and len(tests) < len(files))
+        if (is_test or hints.phase == "eval") and not reading.overrides.phase:
             reading.skip(file, "monitors evaluation, and does not say at which training steps")
+        elif (first := distinct.setdefault((hints.label, hints.seed, file.read()), file)) is file:
+            numbers = re.findall(r"\d+", re.sub(r"\(\d+\)", "", path.name))
+            key = hints.label, hints.environment, file in tests, *numbers
+            alike.setdefault(key, []).append(file)
         else:
-            runs.setdefault((hints.label, hints.environment, hints.seed), []).append(file)
-    return list(runs.values())
+            reading.skip(file, f"is a copy of {first.path.name}")
+    read = ([_read_monitor(file, reading) for file in group] for group in alike.values())
+    return [run for group in read for run in _simultaneous([*filter(None, group)])]
 
 
-def _draft(monitors: list[File], others: list[File], logs: list[Draft], reading: Reading) -> Draft:
-    files = [*monitors, *(file for log in logs for file in log.files), *others]
-    own = monitors or [file for file in files if is_evaluations(file)]
-    path = own[0].path.with_suffix("") if own else files[0].path.parent
+def _without_rank(file: File) -> PurePosixPath:
+    return file.path.parent / _RANK.sub("", file.path.stem)
+
+
+def _simultaneous(monitors: list[_Monitor]) -> list[list[_Monitor]]:
+    """A monitor that starts after the others have ended is of another run."""
+    if len(monitors) > 1 and any(np.isnan(m.start + m.rows[2]).all() for m in monitors):
+        cause = "cannot be merged with the other monitors: one has no t_start or no times under t"
+        raise monitors[0].file.error(cause)
+    runs: list[list[_Monitor]] = []
+    end = -np.inf
+    for monitor in sorted(monitors, key=lambda monitor: monitor.start):
+        if not monitor.start <= end:
+            runs.append([])
+        runs[-1].append(monitor)
+        end = max(end, monitor.start + monitor.rows[3, -1])
+    return [sorted(run, key=lambda monitor: monitor.file.name) for run in runs]
+
+
+def _draft(
+    monitors: list[_Monitor], others: list[File], logs: list[Draft], reading: Reading
+) -> Draft:
+    own = [monitor.file for monitor in monitors]
+    files = [*own, *(file for log in logs for file in log.files), *others]
+    own = own or [file for file in files if is_evaluations(file)]
+    path = _without_rank(own[0]) if own else files[0].path.parent
     draft = Draft(
         format="sb3", files=files, path=path, means=False, means_stated=True, unit="steps"
     )
-    for file in named(others, *SETTINGS):
+    for file in named(others, *ZOO_SETTINGS):
         _add_settings(draft, file)
-    _add_monitors(draft, monitors, reading)
-    if not named(others, *SETTINGS):
+    if monitors:
+        _add_monitors(draft, monitors, reading)
+    if not named(others, *ZOO_SETTINGS):
         configuration.configure(draft, configuration.read_beside(files, reading), over_path=False)
     environment = environment_of(draft, reading.overrides) or ""
     atari = family_of(environment) == "atari"
@@ -134,7 +178,7 @@ def _draft(monitors: list[File], others: list[File], logs: list[Draft], reading:
 
 def _frame_skip(params: dict[str, Any]) -> int:
     given = re.search(r'"frame_skip": (\d{1,2})\b', json.dumps(params.get("env_wrapper")))
-    return max(int(given[1]), 1) if given else _ATARI_WRAPPER_FRAMES
+    return max(int(given[1]), 1) if given else ATARI_FRAMES
 
 
 def _add_settings(draft: Draft, file: File) -> None:
@@ -148,21 +192,17 @@ def _add_settings(draft: Draft, file: File) -> None:
     draft.seed = seed if isinstance(seed, int) and seed >= 0 else None
 
 
-def _add_monitors(draft: Draft, monitors: list[File], reading: Reading) -> None:
-    distinct: dict[bytes, File] = {}
-    for file in monitors:
-        if (first := distinct.setdefault(file.read(), file)) is not file:
-            reading.skip(file, f"is a copy of {first.path.name}")
-    read = [found for file in distinct.values() if (found := _read_monitor(draft, file, reading))]
-    if not read:
-        return
-    if len(read) > 1 and any(np.isnan(start) or np.isnan(rows[2]).all() for start, rows in read):
-        cause = "cannot be merged with the other monitors: one has no t_start or no times under t"
-        raise monitors[0].error(cause)
-    began = float(np.nan_to_num(min(start for start, _ in read)))
-    for start, rows in read:
-        rows[2:4] += np.nan_to_num(start - began)
-    merged = np.concatenate([rows for _, rows in read], axis=1)
+def _add_monitors(draft: Draft, monitors: list[_Monitor], reading: Reading) -> None:
+    began = float(np.nan_to_num(min(monitor.start for monitor in monitors)))
+    for monitor in monitors:
+        played = monitor.environment or draft.environment
+        if draft.environment not in (None, played):
+            cause = f"is of {played}, but another file of its folder is of {draft.environment}"
+            raise monitor.file.error(f"{cause}. Give each run a folder")
+        draft.environment = played
+        draft.warnings += monitor.warnings
+        monitor.rows[2:4] += np.nan_to_num(monitor.start - began)
+    merged = np.concatenate([monitor.rows for monitor in monitors], axis=1)
     returns, lengths, times, _, filled = merged[:, np.argsort(merged[3], kind="stable")]
     kept = filled > 0
     series = Series(np.cumsum(lengths)[kept], returns[kept], lengths[kept], times[kept])
@@ -170,11 +210,7 @@ def _add_monitors(draft: Draft, monitors: list[File], reading: Reading) -> None:
     draft.identity = f"started {began}" if began else None
 
 
-def _read_monitor(draft: Draft, file: File, reading: Reading) -> tuple[float, Floats] | None:
-    """Its start time, and five rows.
-
-    These are returns, lengths, times, times with no gaps to sort by, and which returns were logged.
-    """
+def _read_monitor(file: File, reading: Reading) -> _Monitor | None:
     sheet = read_sheet(file, reading.overrides.decimal, lambda name: name.lower() in _COLUMNS)
     if sheet is None or not sheet.lines:
         reading.skip(file, "holds no episodes")
@@ -186,26 +222,21 @@ def _read_monitor(draft: Draft, file: File, reading: Reading) -> tuple[float, Fl
     if (bad := ~(length >= 0)).any():
         line = sheet.lines[int(np.argmax(bad))]
         raise file.error(f"line {line} has no length, so the later episodes' steps are unknown")
-    draft.warnings += sheet.warnings
     # A spreadsheet splits and quotes the line of JSON, so it is searched rather than parsed.
     start = np.nan
     if found := re.search(r't_start"*: *([\d.]+)', sheet.preamble, re.I):
         with suppress(ValueError):
             start = float(found[1])
-    if found := re.search(r'env_id"*: *"+([^"]+)"', sheet.preamble, re.I):
-        played = draft.environment if found[1] == "None" else found[1]
-        if draft.environment not in (None, played):
-            cause = f"is of {played}, but another file of its folder is of {draft.environment}"
-            raise file.error(f"{cause}. Give each run a folder")
-        draft.environment = played
-    clock, filled = _rising(t, draft, file), sheet.filled(sheet.header.index(names[0]))
+    played = re.search(r'env_id"*: *"+(?!None")([^"]+)"', sheet.preamble, re.I)
+    clock, filled = _rising(t, sheet), sheet.filled(sheet.header.index(names[0]))
     if empty := int((~filled).sum()):
         message = f"left out {plural(empty, 'row')} with no return"
-        draft.warnings.append(warning("missing_values", file, message))
-    return start, np.array([r, length, np.where(np.isfinite(t), clock, np.nan), clock, filled])
+        sheet.warnings.append(warning("missing_values", file, message))
+    rows = np.array([r, length, np.where(np.isfinite(t), clock, np.nan), clock, filled])
+    return _Monitor(file, start, rows, played[1] if played else None, sheet.warnings)
 
 
-def _rising(times: Floats, draft: Draft, file: File) -> Floats:
+def _rising(times: Floats, sheet: Sheet) -> Floats:
     """A restarted job appends to its monitor with its clock set back."""
     known = np.flatnonzero(np.isfinite(times))
     if not len(known):
@@ -214,7 +245,7 @@ def _rising(times: Floats, draft: Draft, file: File) -> Floats:
     back = np.append(False, np.diff(times) < 0)
     if back.any():
         restart = "time goes back, as after a restart. Counted the later episodes on"
-        draft.warnings.append(warning("restarted", file, restart))
+        sheet.warnings.append(warning("restarted", sheet.file, restart))
     rising: Floats = times + np.cumsum(np.where(back, np.roll(times, 1), 0))
     return rising
 

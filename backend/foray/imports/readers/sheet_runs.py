@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import PurePosixPath
@@ -14,7 +14,8 @@ from foray.errors import InvalidInput
 from foray.imports import columns, configuration, limits
 from foray.imports.drafts import Draft, Reading, Series, warning
 from foray.imports.id_columns import IdColumns
-from foray.imports.known_logs import recognise
+from foray.imports.known_logs import is_known_name, recognise
+from foray.imports.parameter_columns import filled_values, split_by, tells_runs_apart
 from foray.imports.paths import algorithm_in, read_path
 from foray.imports.returns import is_counter, likely_returns, no_results, pick_returns
 from foray.imports.schemas import Format
@@ -30,6 +31,9 @@ _WANDB_COLUMN = re.compile(r"(.+) - (.+?)")
 _WANDB_EXTRAS = ("__MIN", "__MAX")
 _PARAMETER = re.compile(r"(?:config|params)[./](.+)")
 _TENSORBOARD_NAME = re.compile(r"run[-_](.*)[-_]tag[-_](.+)")
+
+_Run = tuple[dict[str, str], Integers]
+"""Its mark in each role's column, and its rows."""
 
 
 def read_runs(
@@ -64,7 +68,7 @@ class _Table:
         self._is_wandb_chart = any(map(_WANDB_COLUMN.fullmatch, self._names))
         self._axis, self._summed = self._choose_axis()
         self._ids = IdColumns(sheet, self._by_plain, self._places)
-        self._roles = self._ids.roles
+        self._roles, self._marks = self._ids.roles, cache(self._ids.of)
 
     def _choose_axis(self) -> tuple[str, bool]:
         """The column, and whether it holds episodes' lengths, which add up to the steps."""
@@ -115,26 +119,52 @@ class _Table:
         elapsed = self._beside("runtime" if "_runtime" in self._places else "elapsed", rows)
         return Series(x, self._column(name)[rows], lengths, elapsed, self._beside("episode", rows))
 
-    def _groups(self, roles: list[str], rows: Integers) -> dict[tuple[str, ...], Integers]:
+    def _groups(self, roles: Sequence[str], rows: Integers) -> dict[tuple[str, ...], Integers]:
         if not roles:
             return {(): rows}
-        ids = list(zip(*map(self._ids.of, roles), strict=True))
+        ids = [*map(self._marks, roles)]
         groups = defaultdict(list)
         for row in rows.tolist():
-            groups[ids[row]].append(row)
+            groups[tuple([marks[row] for marks in ids])].append(row)
         check_limit(len(groups), limits.MAX_RUNS, "runs or metrics", self._file.path)
         return {key: np.array(group) for key, group in groups.items()}
 
-    def _values(self) -> list[str]:
-        """The columns of returns and metrics. A fault in a mere metric leaves only that out."""
-        ids = {self._axis, *chain(*self._roles.values())}
-        others = [
+    def _cells(self, name: str) -> Sequence[str]:
+        return self._sheet.columns[self._places[name]]
+
+    def _runs(self, roles: list[str]) -> list[_Run]:
+        runs = [
+            ({role: mark for role, mark in zip(roles, key, strict=True) if mark}, rows)
+            for key, rows in self._groups(roles, np.arange(len(self._sheet.lines))).items()
+        ]
+        for cells in map(self._cells, self._parameters):
+            steps = self._column(self._axis)
+            runs = [(ids, part) for ids, rows in runs for part in split_by(cells, rows, steps)]
+            check_limit(len(runs), limits.MAX_RUNS, "runs", self._file.path)
+        return runs
+
+    def _find_parameters(self, runs: list[_Run]) -> None:
+        """A column of any name holds a parameter if it tells an agent's runs apart."""
+        agents = [((ids.get("label"), ids.get("environment")), rows) for ids, rows in runs]
+        for name in self._others() if len(runs) > 1 else ():
+            measured = columns.is_measured(name) or names_a_run(name) or is_known_name(name)
+            measured = measured or columns.find(name, self._given.return_column) is not None
+            if not measured and tells_runs_apart(self._cells(name), agents):
+                self._parameters[name] = name
+
+    def _others(self) -> list[str]:
+        taken = {self._axis, *chain(*self._roles.values()), *self._parameters}
+        return [
             name
             for name in self._names
-            if name not in ids
+            if name not in taken
             and columns.plain(name) not in OTHER_NAMES - {"value"}
             and not columns.axis_merit(name)
         ]
+
+    def _values(self) -> list[str]:
+        """The columns of returns and metrics. A fault in a mere metric leaves only that out."""
+        others = self._others()
         likely, values, left_out = set(likely_returns(others)), [], []
         for name in others:
             numbers = self._sheet.sample(self._places[name])
@@ -156,6 +186,9 @@ class _Table:
         return values
 
     def drafts(self, files: list[File], settings: dict[str, Any]) -> Iterator[Draft]:
+        inner = [role for role in ("phase", "tag") if role in self._roles]
+        runs = self._runs([role for role in self._roles if role not in inner])
+        self._find_parameters(runs)
         values = self._values()
         measured = [value for value in values if not columns.is_length(value)]
         # Where there are several, an empty cell only means that the row is another column's.
@@ -164,11 +197,6 @@ class _Table:
             if empty := int((~self._filled(self._places[name])).sum()):
                 message = f"left out {plural(empty, 'row')} with nothing under {name[:80]!r}"
                 self._sheet.warnings.append(warning("missing_values", self._file, message))
-        inner = [role for role in ("phase", "tag") if role in self._roles]
-        roles = [role for role in self._roles if role not in inner]
-        runs: dict[tuple[str, ...], dict[tuple[str, ...], Integers]] = defaultdict(dict)
-        for key, rows in self._groups(roles + inner, np.arange(len(self._sheet.lines))).items():
-            runs[key[: len(roles)]][key[len(roles) :]] = rows
         wide = self._wide(values)
         check_limit(len(runs) * len(wide), limits.MAX_RUNS, "runs", self._file.path)
         if settings and len(runs) * len(wide) > 1:
@@ -176,8 +204,8 @@ class _Table:
                 files[1], f"does not say which run of {self._file.path.name} it is of"
             )
             files, settings = files[:1], {}
-        for key, parts in runs.items():
-            ids = {role: mark for role, mark in zip(roles, key, strict=True) if mark}
+        for ids, own_rows in runs:
+            parts = self._groups(inner, own_rows)
             if "phase" in inner:
                 self._check_phases([*dict.fromkeys(part[0] for part in parts)])
             for run, names in wide.items():
@@ -186,7 +214,7 @@ class _Table:
                     named |= self._named(names, dict(zip(inner, part, strict=True)), rows, lone)
                 if named := {name: series for name, series in named.items() if len(series.x)}:
                     draft = self._start({"run": run, **ids} if run else ids, files)
-                    self._configure(draft, settings, np.concatenate(list(parts.values())))
+                    self._configure(draft, settings, own_rows)
                     yield self._fill(draft, named, ids.get("means"), wide=bool(run))
 
     def _check_phases(self, ids: list[str]) -> None:
@@ -257,10 +285,12 @@ class _Table:
         """From the file beside the table, or else from columns such as config.lr."""
         own = {}
         for column, name in () if settings else self._parameters.items():
-            cells = self._sheet.columns[self._places[column]]
-            filled = {cells[row].strip() for row in rows.tolist()} - {""}
+            filled = filled_values(self._cells(column), rows)
             if len(filled) == 1:
                 own[name] = configuration.python_value(filled.pop())
+            elif filled:
+                cause = f"only its column {column[:80]!r}, a parameter that changes within a run"
+                self._reading.skip(self._file, cause)
         tracked = "_step" in self._places
         configuration.configure(draft, settings or own, over_path=tracked or bool(own))
         if tracked and (times := self._beside("timestamp", rows[:1])) is not None:
@@ -280,7 +310,9 @@ class _Table:
             draft.metrics = named
             return draft
         chosen = wide and (given.return_column or not self._is_wandb_chart)
-        if not asked and len(named) == 1 and (chosen or columns.plain(*named) == "value"):
+        valued = [*map(columns.plain, named)] == ["value"]
+        valued = valued and not columns.ends_in_another_measure(self._file.path.stem)
+        if not asked and len(named) == 1 and (chosen or valued):
             asked = next(iter(named))
         pick_returns(draft, named, asked, field, given, self._known or recognise(named))
         if means:

@@ -54,7 +54,7 @@ def read(files: list[File], reading: Reading, *, optional: bool = False) -> list
         matters = has_returns(names, asked) and not file.name.endswith(".txt")
         if matters or error.problems[0].field != "files":
             raise
-        reading.skip(file, error.problems[0].message.removeprefix(f"{file.path}: "))
+        reading.skip(file, file.cause(error))
         return []
 
 

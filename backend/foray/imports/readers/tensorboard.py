@@ -16,7 +16,7 @@ from tensorboard.compat.proto.types_pb2 import DT_DOUBLE, DT_FLOAT, DT_INT32, DT
 from tensorboard.compat.tensorflow_stub import errors, pywrap_tensorflow
 
 from foray.imports import configuration, limits
-from foray.imports.drafts import Draft, Reading, Series, warning
+from foray.imports.drafts import Draft, Reading, Series, cut_off
 from foray.imports.grouping import by_folder
 from foray.imports.returns import SERIES_OVERRIDES, fill_from_series
 from foray.imports.uploads import File, check_limit
@@ -105,8 +105,7 @@ def _events(file: File, draft: Draft) -> Iterator[Event]:
         if "truncated" not in str(error) and content[at:].strip(b"\0"):
             cause = f"is damaged or no event file: the record at byte {at:,} fails its checksum"
             raise file.error(cause) from None
-        cut = "left out its last event, which ends midway, as when a job is killed"
-        draft.warnings.append(warning("cut_off", file, cut))
+        draft.warnings.append(cut_off(file, "event"))
 
 
 def _records(content: bytes) -> Iterator[bytes]:
