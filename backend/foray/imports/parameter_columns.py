@@ -9,7 +9,7 @@ from foray.records import Floats, Integers
 
 
 def filled_values(cells: Sequence[str], rows: Integers) -> set[str]:
-    return {cell.strip() for cell in {cells[row] for row in rows.tolist()}} - {""}
+    return {cells[row] for row in rows.tolist()} - {""}
 
 
 def split_by(cells: Sequence[str], rows: Integers, steps: Floats) -> list[Integers]:
@@ -21,7 +21,7 @@ def split_by(cells: Sequence[str], rows: Integers, steps: Floats) -> list[Intege
         return [rows]
     groups = defaultdict(list)
     for row in rows.tolist():
-        groups[cells[row].strip()].append(row)
+        groups[cells[row]].append(row)
     parts = [np.array(group) for group in groups.values()]
     spans = np.array(sorted((np.fmin.reduce(steps[p]), np.fmax.reduce(steps[p])) for p in parts))
     return parts if (spans[1:, 0] < spans[:-1, 1]).any() else [rows]
@@ -35,6 +35,6 @@ def tells_runs_apart(cells: Sequence[str], runs: Iterable[tuple[Hashable, Intege
         if len(values) > 1:
             return False
         # A value that is logged once, such as the time that the run took, is a result.
-        if len(rows) > 1 and all(cells[row].strip() for row in rows.tolist()):
+        if sum(bool(cells[row]) for row in rows.tolist()) > 1:
             by_agent[agent] |= values
     return any(len(values) > 1 for values in by_agent.values())

@@ -120,6 +120,19 @@ class Sheet:
     def names(self, column: int, *, fold_case: bool = False) -> list[str]:
         return one_spelling([*map(restore_cell, self.columns[column])], fold_case=fold_case)
 
+    def plain_cells(self, column: int) -> list[str]:
+        """Of a column of text or numbers, each cell with any number spelt as Python spells it."""
+        plain = {}
+        for cell in set(self.columns[column]):
+            plain[cell] = cell.strip()
+            as_python = self._mark == "point" and cell.isascii() and "," not in cell
+            if not as_python and _is_number(cell):
+                number = (
+                    _number(cell, self._mark) if self._mark else self._value(cell, column, False)
+                )
+                plain[cell] = plain[cell] if number is None else repr(number).removesuffix(".0")
+        return [plain[cell] for cell in self.columns[column]]
+
     def _doubt_points(self, column: int) -> None:
         """Steps such as 10.000 may be grouped, though the other columns have decimal points."""
         dotted = [cell.strip() for cell in self.columns[column][:SAMPLE_ROWS] if "." in cell]

@@ -100,6 +100,7 @@ def test_paths_that_differ_in_more_than_a_run_are_not_pooled_unasked(names):
     [
         ("log.csv", "step,config.lr,return\n10,0.1,1\n10,0.2,5\n35,0.1,2\n35,0.2,6\n"),
         ("log.csv", "lr,run,step,return\n0.1,a,10,1\n0.1,a,35,2\n0.2,b,10,5\n0.2,b,35,6\n"),
+        ("log.csv", "lr;run;step;return\n0,1;a;10;1\n0,10;a;35;2\n0,2;b;10;5\n0,2;b;35;6\n"),
         (
             "log.json",
             json.dumps(

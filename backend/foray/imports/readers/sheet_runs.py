@@ -52,7 +52,7 @@ class _Table:
         self._sheet, self._file, self._given = sheet, sheet.file, reading.overrides
         self._reading, self._format, self._optional = reading, kind, optional
         self._numbers: dict[str, Floats] = {}
-        self._filled = cache(sheet.filled)
+        self._filled, self._plain_cells = cache(sheet.filled), cache(sheet.plain_cells)
         self._places = {name: place for place, name in enumerate(sheet.header)}
         self._parameters = {m[0]: m[1] for m in map(_PARAMETER.fullmatch, sheet.header) if m}
         self._names = [
@@ -130,7 +130,7 @@ class _Table:
         return {key: np.array(group) for key, group in groups.items()}
 
     def _cells(self, name: str) -> Sequence[str]:
-        return self._sheet.columns[self._places[name]]
+        return self._plain_cells(self._places[name])
 
     def _runs(self, roles: list[str]) -> list[_Run]:
         runs = [
@@ -149,7 +149,9 @@ class _Table:
         for name in self._others() if len(runs) > 1 else ():
             measured = columns.is_measured(name) or names_a_run(name) or is_known_name(name)
             measured = measured or columns.find(name, self._given.return_column) is not None
-            if not measured and tells_runs_apart(self._cells(name), agents):
+            # A metric mostly varies from its first rows on, and then need not be read whole.
+            first = {self._sheet.columns[self._places[name]][row] for row in runs[0][1][:20]}
+            if not measured and len(first) < 3 and tells_runs_apart(self._cells(name), agents):
                 self._parameters[name] = name
 
     def _others(self) -> list[str]:
