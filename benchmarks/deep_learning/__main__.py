@@ -13,7 +13,6 @@ import numpy as np
 
 from benchmarks.deep_learning.goals import balances
 from benchmarks.deep_learning.runs import Job, Result, results
-from benchmarks.deep_learning.tuning import BASES
 from foray.catalog.resolve import resolve_run
 from foray_worker.training.solving import episodes_to_solve
 
@@ -55,14 +54,6 @@ def deep_sea_30() -> Iterable[Job]:
     return jobs(SWEEPS, "bdqn", "DeepSea", 1, episodes_to_solve, **task, **run)
 
 
-def sweeps() -> Iterable[Job]:
-    """The same untuned settings, with and without sweeps."""
-    tasks = ("MountainCar-v0", 20_000, {}), ("MinAtar/Breakout", 30_000, BASES["bdqn"])
-    for environment, steps, params in tasks:
-        yield from jobs("bdqn", "bdqn", environment, 1, steps=steps, params=params)
-        yield from jobs(SWEEPS, "bdqn", environment, 1, steps=steps, params=params | {"sweeps": 20})
-
-
 def atari() -> Iterable[Job]:
     run = {"preset": "quick", "params": {"precision": "bfloat16"}, "steps": 400_000}
     for name in ("bdqn", "ddqn"):
@@ -70,9 +61,7 @@ def atari() -> Iterable[Job]:
     yield from jobs("random", "random", "Asterix", 1, first=100, steps=40_000)
 
 
-STUDIES = {
-    s.__name__.replace("_", "-"): s for s in (cartpole, deep_sea, deep_sea_30, sweeps, atari)
-}
+STUDIES = {s.__name__.replace("_", "-"): s for s in (cartpole, deep_sea, deep_sea_30, atari)}
 
 
 def outcome(result: Result) -> str:
