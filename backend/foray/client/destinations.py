@@ -72,7 +72,8 @@ class Folder:
         if (description := self.path / "run.json").exists():
             old = RunInfo.model_validate_json(description.read_bytes())
             require_same_run(str(self.path), identity_of(old), info)
-            info.params, info.started_at, step = old.params, old.started_at, old.step
+            info.label, info.params = old.label, old.params
+            info.started_at, step = old.started_at, old.step
             info.budget = info.budget if info.budget.steps or info.budget.episodes else old.budget
         last_kept = float("inf") if from_step is None else from_step or -1
         ends: dict[Phase, Position] = {"train": Position(), "eval": Position()}

@@ -6,6 +6,7 @@ import secrets
 import sys
 import time
 import traceback
+import weakref
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -81,7 +82,7 @@ class LoggedRun:
         except OSError as error:
             raise ForayError(f"cannot write {self.folder}: {error}", field="offline") from error
         # Unlike atexit, this also runs when a child of multiprocessing returns.
-        self._on_exit = Finalize(None, self._at_exit, exitpriority=0)
+        self._on_exit = Finalize(None, _at_exit, (weakref.ref(self),), exitpriority=0)
 
     @property
     def id(self) -> int | None:
@@ -250,6 +251,11 @@ class LoggedRun:
         else:
             self.finish()
 
+    def __del__(self) -> None:
+        # A pool kills its workers, so their only chance is when the task returns.
+        if hasattr(self, "_on_exit"):
+            self.finish("failed", UNFINISHED)
+
     def __reduce__(self) -> NoReturn:
         raise TypeError(_ONE_PROCESS)
 
@@ -294,12 +300,14 @@ class LoggedRun:
             self._warned.add(message)
             logger.warning("Foray: %s", message)
 
-    def _at_exit(self) -> None:
-        # A child process is still raising its error. The main one has printed it by now.
-        error = sys.exception() or getattr(sys, "last_value", None)
-        unfinished = error is None or isinstance(error, SystemExit)
-        cause = UNFINISHED if unfinished else "".join(traceback.format_exception(error))
-        self.finish("failed", cause)
+
+def _at_exit(reference: "weakref.ref[LoggedRun]") -> None:
+    # A child process is still raising its error. The main one has printed it by now.
+    error = sys.exception() or getattr(sys, "last_value", None)
+    unfinished = error is None or isinstance(error, SystemExit)
+    cause = UNFINISHED if unfinished else "".join(traceback.format_exception(error))
+    if run := reference():
+        run.finish("failed", cause)
 
 
 def _number(value: Any) -> float:

@@ -4,7 +4,7 @@ import logging
 import shlex
 import time
 from pathlib import Path
-from threading import Event, RLock, Thread
+from threading import Event, RLock, Thread, current_thread
 
 from foray.client import unsent_folders
 from foray.client.backlog import Backlog
@@ -59,6 +59,9 @@ class Sender:
         """Deliver the rest and end the run, or save it after `patience` seconds of no progress."""
         start = time.monotonic()
         self._ending.set()
+        if current_thread() is self._thread:
+            # The garbage collector ended the run here. The thread goes on to deliver it.
+            return
         try:
             while self._thread.is_alive():
                 if time.monotonic() > max(start, self._last_contact) + patience:
@@ -100,11 +103,11 @@ class Sender:
     def _fail(self, error: Exception) -> None:
         if self._abandoned.is_set():
             return
-        if isinstance(error, _REFUSALS) and type(error) is not type(self._failure):
+        is_new, self._failure = type(error) is not type(self._failure), error
+        if is_new and isinstance(error, _REFUSALS):
             logger.warning("Foray takes no more points, so %s keeps them: %s", self._folder, error)
-        elif not self._failure:
+        elif is_new:
             logger.warning("Foray will keep this run's points and try again: %s", error)
-        self._failure = error
 
     def _deliver(self, ending: bool) -> None:
         self._open()
@@ -126,14 +129,15 @@ class Sender:
 
     def _open(self) -> None:
         if self.start is None and isinstance(self._destination, Server):
-            for folder, unsent in unsent_folders.left_before(self._folder, self._script):
-                self._deliver_earlier(self._destination, folder, unsent)
+            for unsent in unsent_folders.left_before(self._folder, self._script):
+                self._deliver_earlier(self._destination, unsent)
         self._delivery.open()
 
-    def _deliver_earlier(self, server: Server, folder: Path, unsent: Unsent) -> None:
+    def _deliver_earlier(self, server: Server, unsent: Unsent) -> None:
+        folder = Path(unsent.folder)
         try:
             if unsent.script.run_id is not None:
-                # A run that was deleted since must not come back.
+                # A run that was deleted since must not come back, even once the trash is empty.
                 server.connection.get(f"/runs/{unsent.script.run_id}")
             unsent.replay(Server(server.connection, unsent.script.late_opening))
         except (*_REFUSALS, OSError, ValueError) as error:

@@ -51,7 +51,7 @@ def remove(folder: Path) -> None:
         folder.parent.rmdir()
 
 
-def left_before(own: Path, script: Script) -> list[tuple[Path, Unsent]]:
+def left_before(own: Path, script: Script) -> list[Unsent]:
     """The folders beside `own` that earlier starts of the same run left, oldest first."""
     found = []
     for folder in own.parent.glob(folder_name(script.opening, "*")):
@@ -60,8 +60,8 @@ def left_before(own: Path, script: Script) -> list[tuple[Path, Unsent]]:
             ours, theirs = script.opening, other.opening
             same = (theirs.experiment, theirs.key) == (ours.experiment, ours.key)
             if same and other.started_at < script.started_at:
-                found.append((folder, Unsent(other, partial(_open_journal, folder))))
-    return sorted(found, key=lambda pair: pair[1].script.started_at)
+                found.append(Unsent(str(folder), other, partial(_open_journal, folder)))
+    return sorted(found, key=lambda unsent: unsent.script.started_at)
 
 
 def _open_journal(folder: Path) -> IO[bytes]:

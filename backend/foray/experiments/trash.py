@@ -164,12 +164,12 @@ def _twin(session: Session, run: Run) -> Run | None:
 
 
 def _replaces(other: Run, run: Run) -> bool:
+    came_since = run.trashed_at is not None and other.created_at > run.trashed_at
     if run.source == other.source == "imported":
         # Different files may share a key, so the points or the order of events must tell.
-        came_since = run.trashed_at is not None and other.created_at > run.trashed_at
         return other.key == run.key and (other.fingerprint == run.fingerprint or came_since)
     if run.key and other.key == run.key:
-        return True
+        return other.source == run.source or came_since
     same = (other.label, other.algorithm, other.seed) == (run.label, run.algorithm, run.seed)
     agree = _agree(other.params, run.params) and _agree(
         other.environment_params, run.environment_params

@@ -134,7 +134,8 @@ def _blank_by_form(text: str) -> str:
 
 
 def _blank_assignments(text: str) -> str:
-    pieces, kept_from, position = [], 0, 0
+    pieces: list[str] = []
+    kept_from = position = 0
     while match := _ASSIGNMENT.search(text, position):
         value, bare, position = match["value"], not match["quote"], match.start("value")
         mark = _mark(match["name"], value, in_prose=bare and match["sign"] in (": ", " = "))

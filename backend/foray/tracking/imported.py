@@ -1,22 +1,49 @@
 """Adding to a logged run what comes by way of an import."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from foray.errors import Conflict
+from foray.errors import Conflict, InvalidInput
+from foray.experiments.service import get_experiment
 from foray.infra.db import now
-from foray.records import Episode, Metric, RunRecord
+from foray.records import Episode, Episodes, Metric, RunRecord
 from foray.runs.diverged import fail_if_diverged
 from foray.runs.service import get_run
 from foray.runs.tables import Run
+from foray.series import read
+from foray.text.wording import listed
 from foray.tracking import returns, service
 from foray.tracking.delivery import log_body
-from foray.tracking.schemas import Finish, Log, Opening, Start
+from foray.tracking.identity import differences
+from foray.tracking.schemas import Finish, Log, Opening, Position, Start
+from foray.tracking.tables import Writer
 from foray.tracking.unsent import Unsent
 from foray.validation import parse
+
+
+def meant_experiment(session: Session, folders: Iterable[Unsent]) -> int | str | None:
+    """The id or the present name of the one experiment that the folders were logged for."""
+    meant: dict[int | str, list[str]] = defaultdict(list)
+    for unsent in folders:
+        wanted = unsent.script.opening.experiment
+        run = service.run_of_writer(session, unsent.script.opening)
+        if isinstance(wanted, str) and run and not run.hidden:
+            wanted = get_experiment(session, run.experiment_id).name
+        meant[wanted].append(unsent.folder)
+    if len(meant) > 1:
+        each = sorted(f"{wanted!r} ({listed(names, 3)})" for wanted, names in meant.items())
+        raise InvalidInput(
+            f"these points were logged for {listed(each, 10)}. "
+            "Import one experiment's folders at a time",
+            field="experiment",
+        )
+    return next(iter(meant), None)
 
 
 def deliver(session: Session, experiment_id: int, unsent: Unsent, caller: str | None) -> Run:
@@ -27,8 +54,11 @@ def deliver(session: Session, experiment_id: int, unsent: Unsent, caller: str | 
     try:
         unsent.replay(destination)
     except Conflict as error:
-        advice = "To keep these points as a run of their own, import them into another experiment"
-        raise Conflict(f"{error.problems[0].message}. {advice}", field="experiment") from None
+        message = (
+            f"{unsent.folder}: {error.problems[0].message}. To keep these points as a run of their "
+            "own, move that folder away from any others, and import it into another experiment"
+        )
+        raise Conflict(message, field="experiment") from None
     run = get_run(session, destination.run_id)
     if service.latest_writer(session, run).name == opening.writer:
         if run.status == "running":
@@ -66,16 +96,35 @@ class _Transaction:
         service.finish(self.session, self.run_id, request)
 
 
+def is_own_folder(session: Session, run: Run, record: RunRecord) -> bool:
+    """Whether a run folder is of a logged run's agent, and agrees with it as far as both go."""
+    logged_as = session.scalars(select(Writer.identity).where(Writer.run_id == run.id))
+    identities = [service.edited_identity(run), *filter(None, logged_as)]
+    if all(differences(identity, record.info) for identity in identities):
+        return False
+    for phase, saved in record.episodes.items():
+        earlier = saved[~_is_later(saved, returns.position(session, run, phase))]
+        stored = read.read_episodes(session, run.id, phase)
+        theirs, ours = (some.step + 1j * some.returns for some in (earlier, stored))
+        if not np.isin(theirs, ours).all():
+            return False
+    return True
+
+
+def _is_later(saved: Episodes, last: Position) -> NDArray[np.bool_]:
+    # The folder has its own numbering. Clock readings, which the client keeps a microsecond
+    # apart, tell the episodes of one step from each other.
+    tied: NDArray[np.bool_] = (saved.step == last.step) & (saved.elapsed > last.elapsed + 5e-7)
+    return tied | (saved.step > (last.step if last.next_index else -1))
+
+
 def complete(session: Session, run: Run, record: RunRecord) -> None:
     """Add to a locked run the later points of a run folder of its own. Safe to repeat."""
     writer = service.latest_writer(session, run)
     episodes = {}
     for phase, saved in record.episodes.items():
         last = returns.position(session, run, phase)
-        # The folder has its own numbering. Clock readings, which the client keeps a microsecond
-        # apart, tell the episodes of one step from each other.
-        tied = (saved.step == last.step) & (saved.elapsed > last.elapsed + 5e-7)
-        later = saved[(saved.step > last.step) | tied] if last.next_index else saved
+        later = saved[_is_later(saved, last)]
         if len(later) and not (phase == "train" and writer.returns_from_metric):
             episodes[phase] = replace(later, index=last.next_index + np.arange(len(later)))
     info = record.info

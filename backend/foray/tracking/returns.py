@@ -13,7 +13,7 @@ from foray.runs.points import add_points, summarise
 from foray.runs.tables import Run
 from foray.series import read, write
 from foray.series.tables import episodes as episode_rows
-from foray.tracking.schemas import Position
+from foray.tracking.schemas import Position, Start
 from foray.tracking.tables import Writer
 
 _MISSING = "episodes_missing"
@@ -68,8 +68,34 @@ def review(session: Session, run: Run, writer: Writer) -> None:
             "were lost when a backup was restored. Its curve is a straight line across them."
         )
         notes.append(Note(code=_MISSING, message=message))
+    for first, last in _holes(session, run):
+        message = (
+            f"Its script went on from step {last:,}, but nothing had arrived after step {first:,}. "
+            "Its curve and its area only guess at what lies between."
+        )
+        notes.append(Note(code=_MISSING, message=message))
     others = [warning for warning in run.warnings if warning["code"] not in _CODES]
     run.warnings = [*others, *(note.model_dump() for note in notes if note)]
+
+
+def is_hole(session: Session, run: Run, step: int) -> bool:
+    """Whether going on from `step` skips more than an episode or so, and over 1% of the run."""
+    if (skipped := step - run.step) <= step / 100:
+        return False
+    ends = read.read_episodes(session, run.id, "train").step
+    return bool(skipped > 2 * np.diff(ends, prepend=0).max(initial=0))
+
+
+def _holes(session: Session, run: Run) -> list[tuple[int, int]]:
+    """The steps that restarts skipped, but for those that a later one went back to."""
+    holes: list[tuple[int, int]] = []
+    starts = select(Writer.start).where(Writer.run_id == run.id).order_by(Writer.attempt)
+    for start in map(Start.model_validate, session.scalars(starts)):
+        end = start.step if start.lost_after is None else start.lost_after
+        holes = [(first, min(last, end)) for first, last in holes if first < end]
+        if start.lost_after is not None:
+            holes.append((start.lost_after, start.step))
+    return holes
 
 
 def position(session: Session, run: Run, phase: Phase) -> Position:

@@ -68,6 +68,7 @@ class Start(BaseModel):
     step: Step = 0
     train: Position = Position()
     eval: Position = Position()
+    lost_after: Step | None = Field(None, description="The run's last step, if far before `step`.")
 
     @property
     def phases(self) -> dict[Phase, Position]:

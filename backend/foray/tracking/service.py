@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 from sqlalchemy import bindparam, select
@@ -43,7 +44,11 @@ def open_run(session: Session, request: Opening, lease: float, caller: str | Non
 
     A writer that opens its run again changes nothing, unless its `from_step` is an earlier one.
     """
-    experiment = open_experiment(session, request.experiment, caller)
+    wanted = request.experiment
+    if isinstance(wanted, str) and (own := run_of_writer(session, request)):
+        # Its experiment may have been renamed since, and the run deleted.
+        wanted = get_run(session, own.id).experiment_id
+    experiment = open_experiment(session, wanted, caller)
     started_at = request.late.started_at if request.late else now(session)
     run = _find(session, experiment.id, request.key) if request.key else None
     if run is None:
@@ -60,6 +65,7 @@ def open_run(session: Session, request: Opening, lease: float, caller: str | Non
     elif request.from_step is not None and request.from_step < writer.start["step"]:
         _hold(session, run.id, None, request.writer)
         _start_from(session, run, writer, request.from_step)
+        returns.review(session, run, writer)
     return Opened(
         **dict(RunOut.model_validate(run)),
         phases=positions(session, run, writer),
@@ -118,6 +124,19 @@ def latest_writer(session: Session, run: Run) -> Writer:
     return writer
 
 
+def run_of_writer(session: Session, request: Opening) -> Run | None:
+    """The run that this very start of a script has opened before, even if it is in the trash."""
+    if not (request.writer and request.key):
+        return None
+    found = select(Run).join(Writer).where(Writer.name == request.writer, Run.key == request.key)
+    return session.scalar(found.order_by(Run.hidden, Run.id).limit(1))
+
+
+def edited_identity(run: Run) -> dict[str, Any]:
+    """The identity of a run as it stands, when its label may no longer be its script's."""
+    return {name: value for name, value in identity_of(run_info(run)).items() if name != "label"}
+
+
 def positions(session: Session, run: Run, writer: Writer) -> dict[Phase, Position]:
     """Where the next episodes go. The first for training replaces those that mirror a metric."""
     train = Position() if writer.returns_from_metric else returns.position(session, run, "train")
@@ -126,14 +145,17 @@ def positions(session: Session, run: Run, writer: Writer) -> dict[Phase, Positio
 
 def _find(session: Session, experiment_id: int, key: str) -> Run | None:
     found = select(Run).where(Run.experiment_id == experiment_id, Run.key == key, ~Run.hidden)
-    return session.scalar(found.order_by(Run.id.desc()).limit(1).with_for_update(key_share=True))
+    # An import that disagreed with the logged run lies beside it, under the same key.
+    found = found.order_by(Run.source != "logged", Run.id.desc())
+    return session.scalar(found.limit(1).with_for_update(key_share=True))
 
 
 def _take_over(
     session: Session, run: Run, before: Writer | None, request: Opening, started_at: datetime
 ) -> Writer:
     """What people may have edited, such as the label, stays."""
-    identity = (before and before.identity) or identity_of(run_info(run))
+    first = edited_identity(run) if run.attempt else identity_of(request.describe())
+    identity = (before and before.identity) or first
     require_same_run(f"run {run.id}", identity, request.describe())
     if request.late and before and before.started_at > started_at:
         raise Conflict(f"run {run.id} was opened again by a later script", field="key")
@@ -143,31 +165,32 @@ def _take_over(
     run.attempt += 1
     _set_running(run)
     writer = Writer(run_id=run.id, attempt=run.attempt, name=request.writer, started_at=started_at)
-    writer.identity = identity
+    writer.identity, writer.start = identity, {}
     writer.returns_from_metric = bool(before and before.returns_from_metric)
+    session.add(writer)
     _start_from(session, run, writer, request.from_step)
     if request.late and request.late.start:
         # The run has lost this writer, as in a restore. Its points still belong where they were,
         # so that whatever was lost before them shows as a hole.
         writer.start = request.late.start.model_dump()
-        _drop_after(session, run, writer, request.late.start.step)
-    session.add(writer)
+        _drop_after(session, run, request.late.start.step)
+    returns.review(session, run, writer)
     return writer
 
 
 def _start_from(session: Session, run: Run, writer: Writer, from_step: int | None) -> None:
     if from_step is not None:
-        _drop_after(session, run, writer, from_step)
+        _drop_after(session, run, from_step)
     step = run.step if from_step is None else from_step
     ends = positions(session, run, writer)
-    start = Start(step=step, train=ends["train"], eval=ends["eval"])
+    lost_after = run.step if returns.is_hole(session, run, step) else None
+    start = Start(step=step, train=ends["train"], eval=ends["eval"], lost_after=lost_after)
     writer.start, writer.received, run.elapsed = start.model_dump(), 0, start.elapsed
 
 
-def _drop_after(session: Session, run: Run, writer: Writer, step: int) -> None:
+def _drop_after(session: Session, run: Run, step: int) -> None:
     # Step 0 means from the very start, so what was logged at step 0 goes too.
     drop_points_after(session, run, step or -1)
-    returns.review(session, run, writer)
 
 
 def _hold(

@@ -44,6 +44,7 @@ class Script(BaseModel):
 
 @dataclass(frozen=True)
 class Unsent:
+    folder: str
     script: Script
     open_journal: Callable[[], AbstractContextManager[IO[bytes]]]
 

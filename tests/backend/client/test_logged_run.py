@@ -124,7 +124,7 @@ def test_early_exit_never_shows_as_success(client, start, error, status):
 
 
 def test_script_that_raises_outside_a_with_block_fails_with_its_traceback(client, tmp_path):
-    text = "import foray; foray.Client().start_run('bare', 'a', 'b').log_episode(1, step=5); 1 / 0"
+    text = "import foray; run = foray.Client().start_run('bare', 'a', 'b'); run.log_episode(1); 1/0"
     start_script(text, client.url, tmp_path).communicate()
     [run] = client.runs("bare")
     assert (run.status, run.episodes) == ("failed", 1)
@@ -146,6 +146,21 @@ def test_child_process_that_does_not_finish_its_run_loses_no_points(client, tmp_
     [run] = client.runs(tmp_path.name)
     assert (run.status, run.episodes) == ("failed", 50)
     assert error in run.error
+
+
+def test_task_of_a_pool_that_does_not_finish_its_run_loses_no_points(client, tmp_path):
+    text = f"""if True:
+        import multiprocessing, foray
+        def job(seed):
+            run = foray.Client().start_run({tmp_path.name!r}, "task", "b", seed=seed)
+            for _ in range(50):
+                run.log_episode(1, length=10)
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.map(job, [1, 2])
+    """
+    start_script(text, client.url, tmp_path).communicate()
+    ended = [(run.status, run.episodes) for run in client.runs(tmp_path.name)]
+    assert ended == [("failed", 50)] * 2
 
 
 @pytest.fixture(params=[None, "out"], ids=["live", "offline"])

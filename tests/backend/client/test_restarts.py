@@ -6,7 +6,6 @@ The client talks to the real application in this process, through a line that a 
 import math
 import shutil
 import sqlite3
-import threading
 import uuid
 from contextlib import closing
 from pathlib import Path
@@ -18,39 +17,16 @@ from hypothesis import strategies as st
 from sqlalchemy import text
 
 from foray import Client
-from foray.client import sender
 from foray.errors import Conflict, InvalidInput
 from foray.server.tables import metadata
+from tests.support.line import connect
 from tests.support.servers import wait_for
 from tests.support.stores import only_sqlite
 
 
-class Line:
-    def __init__(self, api):
-        self.up = True
-        self.lock = threading.Lock()
-        self._api = api
-
-    def handle(self, request):
-        with self.lock:
-            if not self.up:
-                raise httpx.ConnectError("the line is cut")
-            answer = self._api.request(
-                request.method,
-                request.url.raw_path.decode().removeprefix("/api/v1"),
-                content=request.read(),
-                headers={"Content-Type": request.headers.get("Content-Type", "")},
-            )
-        return httpx.Response(answer.status_code, content=answer.content)
-
-
 @pytest.fixture
 def line(api, monkeypatch, tmp_path):
-    line = Line(api)
-    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", lambda _, sent: line.handle(sent))
-    monkeypatch.setattr(sender, "_PAUSE_SECONDS", 0.01)
-    monkeypatch.chdir(tmp_path)
-    return line
+    return connect(api, monkeypatch, tmp_path)
 
 
 @pytest.fixture
@@ -193,7 +169,7 @@ def test_points_that_a_later_script_overtook_are_refused_and_can_be_kept_apart(c
     line.up = True
     with start(client, line) as run:
         log_lengths(run, 10)
-    with pytest.raises(Conflict, match=r"later script.*another experiment"):
+    with pytest.raises(Conflict, match=r"ppo-X-\w+: .*later script.*another experiment"):
         client.import_files("other-machine")
     [kept] = client.import_files("other-machine", experiment="apart").run_ids
     assert (steps_of(client, run.id), steps_of(client, kept)) == ([10], [7])
@@ -216,7 +192,7 @@ def test_unsent_folders_that_are_damaged_or_of_two_experiments_are_refused(clien
         with start(client, line, experiment) as run:
             log_lengths(run, 7)
     line.up = True
-    with pytest.raises(InvalidInput, match="logged for 'one' and 'two'"):
+    with pytest.raises(InvalidInput, match=r"logged for 'one'.* and 'two'"):
         client.import_files("foray-unsent")
     journal = next(Path("foray-unsent").glob("*/journal.jsonl"))
     journal.write_text('[["train", -1]]\n')
@@ -235,6 +211,50 @@ def test_a_run_of_an_experiment_given_by_its_id_is_imported_there(client, line):
     line.up = True
     import_unsent(client)
     assert steps_of(client, first.id) == [10, 15]
+
+
+@only_sqlite
+def test_a_restart_does_not_bring_back_imported_points_that_were_deleted(client, line):
+    line.up = False
+    with start(client, line) as run:
+        log_lengths(run, 7)
+    line.up = True
+    import_unsent(client)
+    client.delete(experiment="test")
+    with start(client, line) as run:
+        log_lengths(run, 10)
+    assert steps_of(client, run.id) == [10]
+
+
+def test_a_script_stays_with_its_run_when_the_experiment_is_renamed(client, line):
+    with start(client, line) as run:
+        log_lengths(run, 10, 10)
+    with start(client, line) as run:
+        client.edit_experiment("test", name="renamed")
+        run.log_episode(1.0, step=15)
+    assert (steps_of(client, run.id), client.run(run.id).status) == ([10, 15], "succeeded")
+    assert [experiment.name for experiment in client.experiments()] == ["renamed"]
+
+
+def test_a_restart_from_far_past_the_last_point_is_marked_until_one_goes_back(client, line):
+    def warnings_after(from_step):
+        with start(client, line, from_step=from_step) as run:
+            log_lengths(run, 10, 10)
+        return [(warning.code, warning.message[:71]) for warning in client.run(run.id).warnings]
+
+    hole = "Its script went on from step 900, but nothing had arrived after step 55"
+    assert warnings_after(0) == warnings_after(35) == []
+    assert warnings_after(900) == warnings_after(None) == [("episodes_missing", hole)]
+    assert warnings_after(55) == []
+
+
+@only_sqlite
+def test_a_new_cause_of_failure_is_logged(client, line, monkeypatch, caplog):
+    line.up = False
+    with start(client, line):
+        monkeypatch.setattr(line, "handle", lambda _: httpx.Response(401))
+        wait_for(lambda: "401" in caplog.text)
+    assert caplog.text.count("try again") == 2
 
 
 @pytest.fixture

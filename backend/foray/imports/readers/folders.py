@@ -165,7 +165,7 @@ def _settle_returns(record: RunRecord, left_out: dict[Phase, Points]) -> None:
 def _unsent(folder: RunFolder, script: Script) -> Found:
     description, journal = folder.description, folder.take(JOURNAL_NAME)
     experiment = script.opening.experiment
-    unsent = Unsent(script, journal.open)
+    unsent = Unsent(str(description.path.parent), script, journal.open)
     try:
         record = unsent.preview()
     except ZIP_ERRORS as error:
