@@ -198,7 +198,7 @@ def _continues(session: Session, plan: Plan, run: Run) -> bool:
     phases: tuple[Phase, ...] = ("train", "eval")
     episodes = {phase: read.read_episodes(session, run.id, phase) for phase in phases}
     pairs = [(episodes[phase], new) for phase, new in record.episodes.items()]
-    if not all(_may_follow(old, new, plan.found) for old, new in pairs):
+    if not all(_may_follow(old, new, plan.found, run) for old, new in pairs):
         return False
     if not (plan.found.identified or any(len(old) for old, _ in pairs)):
         return False
@@ -251,11 +251,13 @@ def _agree_where_both_reach(old: Episodes, new: Episodes) -> bool:
     return one <= other or other <= one
 
 
-def _may_follow(old: Episodes, new: Episodes, found: Found) -> bool:
+def _may_follow(old: Episodes, new: Episodes, found: Found, run: Run) -> bool:
     """Stored episodes are replaced only on good evidence that the file is their log."""
     shared = _shared(old, new)
-    if shared == min(len(old), len(new)) or (found.identified and found.format == "foray"):
+    if shared == min(len(old), len(new)):
         return True
+    if found.identified and found.format == "foray":
+        return _fits(identity_of(run_info(run)), found.record)
     restarted = found.restart_step is not None and old.step[shared] >= found.restart_step
     # The stored log may have been cut off within its last value.
     last_was_short = shared == len(old) - 1 and old.step[shared] == new.step[shared]

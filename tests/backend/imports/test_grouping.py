@@ -216,3 +216,8 @@ def test_a_run_of_sacreds_keeps_its_status(stated, status):
         f"{FOLDER}/1/run.json": json.dumps({"status": stated}),
     }
     assert read_one(files).info.status == status
+
+
+def test_a_row_of_dashes_is_not_taken_for_the_header():
+    text = "step,return,lr,loss\n-,-,-,-\n10,1,0.1,3\n35,2,0.1,4\n"
+    assert curve(read_one({f"{FOLDER}/log.csv": text})) == [(10, 1), (35, 2)]

@@ -243,3 +243,15 @@ def test_a_folder_of_another_agent_or_branch_is_not_joined_to_the_logged_run_of_
     assert points(api, run_id) == [(100, logged)]
     assert points(api, made) == [(100, 1), (200, 3)]
     assert actions(upload_folder(api, recorder.folder, experiment="e")) == [("unchanged", made)]
+
+
+@only_sqlite
+def test_a_folder_with_other_settings_does_not_replace_the_imported_run_of_its_key(api, tmp_path):
+    ids = []
+    for lr in (1, 2):
+        info = RunInfo(algorithm="a", label="a", environment="Pong", params={"lr": lr}, key="k")
+        recorder = FolderRecorder(tmp_path / str(lr), info)
+        recorder.episode(Episode(0, 100, float(lr)))
+        recorder.flush()
+        ids += upload_folder(api, recorder.folder, experiment="e")["run_ids"]
+    assert [points(api, run_id) for run_id in ids] == [[(100, 1)], [(100, 2)]]

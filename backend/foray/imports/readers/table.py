@@ -19,7 +19,8 @@ _SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 
 
 def _is_known(name: str) -> bool:
-    plain = columns.plain(name)
+    if not (plain := columns.plain(name)):
+        return False
     if plain in OTHER_NAMES or is_known_name(name) or any(plain in ids for ids in ROLES.values()):
         return True
     return bool(columns.axis_merit(name) or (columns.return_merit(name) and len(name.split()) < 4))
