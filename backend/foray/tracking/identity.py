@@ -16,7 +16,7 @@ _PLACE_TO_RESUME = re.compile(
     r"""(?ix) (.*[_.-])? (
         (resume|restore|reload) ([_.-].*)?
       | (load|checkpoint|ckpt) ([_.-]?(model|from|path|file|dir|run|step|epoch))*
-      | (model|weights|config|cfg) [_.-]? (path|file|dir)
+      | (model|weights|config|cfg|tmp|temp|scratch) [_.-]? (path|file|dir)
     ) | (.*\.)? (start|initial|global) [_-]? (step|epoch|episode|iter|iteration)"""
 )
 

@@ -115,6 +115,7 @@ def _is_later(saved: Episodes, last: Position) -> NDArray[np.bool_]:
     # The folder has its own numbering. Clock readings, which the client keeps a microsecond
     # apart, tell the episodes of one step from each other.
     tied: NDArray[np.bool_] = (saved.step == last.step) & (saved.elapsed > last.elapsed + 5e-7)
+    tied &= last.elapsed > 0
     return tied | (saved.step > (last.step if last.next_index else -1))
 
 

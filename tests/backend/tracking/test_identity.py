@@ -15,7 +15,7 @@ def changes(before, after):
     [
         *("resume", "resume_from", "restore_path", "load_path", "model_path", "config_path"),
         *("checkpoint", "ckpt", "load_checkpoint", "load_checkpoint_path", "trainer.ckpt_path"),
-        *("start_step", "log_dir"),
+        *("start_step", "log_dir", "scratch_dir", "total_timesteps"),
     ],
 )
 def test_a_restart_may_change_where_it_resumes_and_writes(name):
@@ -23,7 +23,7 @@ def test_a_restart_may_change_where_it_resumes_and_writes(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["seed", "env_seed", "model", "load_balance_coef", "payload", "warm_start_step"]
+    "name", ["seed", "env_seed", "model", "dataset_dir", "load_balance_coef", "warm_start_step"]
 )
 def test_a_restart_may_change_no_seed_or_setting(name):
     before, after = ({"params": {"algo": {name: value}}} for value in (1, 2))
