@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from foray.http.schemas import Name
 from foray.records import Phase
+from foray.records.divergence import RETURN as RETURN
 
-RETURN = "return"
 Window = Annotated[int, Field(ge=1, le=100_000)]
 Position = Annotated[float, Field(ge=-1e18, le=1e18, allow_inf_nan=False)]
 

@@ -12,6 +12,7 @@ from foray.analysis.curves import one_per_step
 from foray.errors import InvalidInput
 from foray.http.schemas import MAX_STEP
 from foray.records import Episodes, Floats, Integers, Phase, Points
+from foray.records.divergence import MAX_RETURN
 from foray.series import rows, tables
 from foray.series.lookup import Series, Span, Tail, fetch, find_tails, find_tails_past
 from foray.series.packing import (
@@ -29,8 +30,6 @@ from foray.series.packing import (
 from foray.series.read import read_episodes
 
 E, M, S = tables.episodes.c, tables.metrics.c, tables.series.c
-MAX_RETURN = 1e100
-"""Sums and squares of larger returns could overflow."""
 _NO_POINTS = np.empty((5, 0))
 _PURGED_ROWS = 20_000
 _PURGED_SERIES = 20
