@@ -2,29 +2,26 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from foray.catalog.tasks import canonical_environment
-from foray.errors import Conflict
 from foray.exports.archive import export_key
 from foray.imports.copies import Log, agree
 from foray.imports.drafts import Found
 from foray.imports.schemas import Action
-from foray.records import Episodes, Floats, Phase, Points, RunRecord
+from foray.records import Episodes, Floats, Phase, Points
 from foray.runs.correcting import changes_to, task_of
 from foray.runs.corrections import Corrections
-from foray.runs.service import run_info
 from foray.runs.tables import UNFINISHED, Artifact, Run
 from foray.series import read
-from foray.tracking.identity import identity_of, require_same_run
-from foray.tracking.tables import Writer
+from foray.tracking.imported import is_own_folder
 
 Batch = TypeVar("Batch", Episodes, Points)
 
@@ -67,7 +64,7 @@ def plan_import(session: Session, stored: Sequence[Run], runs: Sequence[Found]) 
     for exactly in (True, False):
         for plan in plans:
             candidates = free[plan.found.record.info.key]
-            for run in candidates if plan.stored is None else ():
+            for run in _not_ruled_out(plan.found, candidates) if plan.stored is None else ():
                 if run.fingerprint == plan.fingerprint:
                     plan.action, plan.stored = "unchanged", run
                 elif exactly or not _continues(session, plan, run):
@@ -123,6 +120,16 @@ def _may_be_one(found: Found, run: Run) -> bool:
     info, given = found.record.info, found.corrections.params or ()
     same_seed = agree({"seed": run.seed}, {"seed": info.seed})
     return same_seed and agree(run.params, info.params, but_for=given)
+
+
+def _is_another_start(found: Found, run: Run) -> bool:
+    """A run folder keeps its first date through restarts, but other folders may share its key."""
+    other_date = found.record.info.started_at != run.started_at
+    return other_date and found.format == "foray" and run.source == "imported"
+
+
+def _not_ruled_out(found: Found, runs: Sequence[Run]) -> Iterator[Run]:
+    return (run for run in runs if not _is_another_start(found, run) or _may_be_one(found, run))
 
 
 def _match_log(session: Session, plan: Plan, run: Run, old: Log, new: Log) -> bool:
@@ -189,7 +196,12 @@ def _continues(session: Session, plan: Plan, run: Run) -> bool:
     """Whether the plan's run is `run`. If so, the plan is filled in."""
     record, info = plan.found.record, plan.found.record.info
     if run.source != "imported":
-        if not _is_its_own(session, record, run):
+        if (run.environment, run.seed) != (
+            canonical_environment(info.environment, {})[0],
+            info.seed,
+        ):
+            return False
+        if run.source == "logged" and not is_own_folder(session, run, record):
             return False
         # A trained run's own export, or what a logged run's client could not deliver.
         behind = run.source == "logged" and (info.step > run.step or run.status != info.status)
@@ -217,47 +229,13 @@ def _continues(session: Session, plan: Plan, run: Run) -> bool:
     return True
 
 
-def _is_its_own(session: Session, record: RunRecord, run: Run) -> bool:
-    """A key alone proves nothing: a colleague may choose the same, and a restart keeps it."""
-    info = record.info
-    if run.source == "trained":
-        environment = canonical_environment(info.environment, {})[0]
-        return (run.environment, run.seed) == (environment, info.seed)
-    # A run that was corrected is known both as its script describes it and as it is now.
-    opened = session.scalars(select(Writer.identity).where(Writer.run_id == run.id))
-    identities = [identity_of(run_info(run)), *filter(None, opened)]
-    return any(_fits(identity, record) for identity in identities) and all(
-        _agree_where_both_reach(read.read_episodes(session, run.id, phase), new)
-        for phase, new in record.episodes.items()
-    )
-
-
-def _fits(identity: dict[str, Any], record: RunRecord) -> bool:
-    try:
-        require_same_run("", identity, record.info)
-    except Conflict:
-        return False
-    return True
-
-
-def _agree_where_both_reach(old: Episodes, new: Episodes) -> bool:
-    """Either may have holes, or start in the midst of the episodes that end on one step."""
-    if not (len(old) and len(new)):
-        return True
-    first = max(old.step[0], new.step[0]) + (old.step[0] != new.step[0])
-    last = min(old.step[-1], new.step[-1])
-    both = (e[(e.step >= first) & (e.step <= last) & np.isfinite(e.returns)] for e in (old, new))
-    one, other = (set(zip(e.step.tolist(), e.returns.tolist(), strict=True)) for e in both)
-    return one <= other or other <= one
-
-
 def _may_follow(old: Episodes, new: Episodes, found: Found, run: Run) -> bool:
     """Stored episodes are replaced only on good evidence that the file is their log."""
     shared = _shared(old, new)
     if shared == min(len(old), len(new)):
         return True
     if found.identified and found.format == "foray":
-        return _fits(identity_of(run_info(run)), found.record)
+        return not _is_another_start(found, run) and bool(run.started_at or _may_be_one(found, run))
     restarted = found.restart_step is not None and old.step[shared] >= found.restart_step
     # The stored log may have been cut off within its last value.
     last_was_short = shared == len(old) - 1 and old.step[shared] == new.step[shared]

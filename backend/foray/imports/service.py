@@ -24,7 +24,8 @@ from foray.records import Note
 from foray.runs.correcting import corrected, task_of
 from foray.runs.service import run_info
 from foray.runs.tables import UNFINISHED, Run
-from foray.text.wording import listed, plural
+from foray.text.wording import plural
+from foray.tracking.imported import meant_experiment
 
 _MOST_NOTES = 100
 # An import holds its points in memory, and two of the same files must not both find them new.
@@ -87,17 +88,14 @@ def _experiment(
     uploads: Sequence[Upload],
     caller: str | None,
 ) -> Experiment:
-    meant = {found.unsent.script.opening.experiment for found in contents.runs if found.unsent}
-    if overrides.experiment_id is None and not overrides.experiment:
-        if len(meant) > 1:
-            cause = f"these points were logged for {listed(sorted(map(repr, meant)))}"
-            raise InvalidInput(f"{cause}. Import one experiment's at a time", field="experiment")
-        if isinstance(experiment_id := next(iter(meant), None), int):
-            return get_experiment(session, experiment_id)
+    name = overrides.experiment
     if overrides.experiment_id is None:
-        name = overrides.experiment or _default_name(contents, uploads)
-        return find_experiment(session, name) or _new_experiment(name, contents, caller)
-    if overrides.experiment:
+        unsent = (found.unsent for found in contents.runs if found.unsent)
+        wanted = name or meant_experiment(session, unsent) or _default_name(contents, uploads)
+        if isinstance(wanted, int):
+            return get_experiment(session, wanted)
+        return find_experiment(session, wanted) or _new_experiment(wanted, contents, caller)
+    if name:
         raise InvalidInput("give the experiment's name or its id, not both", field="experiment")
     return get_experiment(session, overrides.experiment_id)
 
