@@ -23,7 +23,7 @@ FINITE = f"{RETURNS} AND value BETWEEN -1e100 AND 1e100"
 def upgrade() -> None:
     writers = op.create_table(
         "writers",
-        sa.Column("run_id", sa.BigInteger(), nullable=False),
+        sa.Column("run_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("attempt", sa.BigInteger(), nullable=False),
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),

@@ -192,7 +192,7 @@ def test_unsent_folders_that_are_damaged_or_of_two_experiments_are_refused(clien
         with start(client, line, experiment) as run:
             log_lengths(run, 7)
     line.up = True
-    with pytest.raises(InvalidInput, match=r"logged for 'one'.* and 'two'"):
+    with pytest.raises(InvalidInput, match=r"for 'one' \(\S*ppo-X-\w+\) and 'two' \("):
         client.import_files("foray-unsent")
     journal = next(Path("foray-unsent").glob("*/journal.jsonl"))
     journal.write_text('[["train", -1]]\n')
