@@ -165,6 +165,7 @@ def test_points_that_a_later_script_overtook_are_refused_and_can_be_kept_apart(c
     line.up = False
     with start(client, line) as overtaken:
         log_lengths(overtaken, 7)
+    overtaken._sender._thread.join()
     Path("foray-unsent").rename("other-machine")
     line.up = True
     with start(client, line) as run:
@@ -191,6 +192,7 @@ def test_unsent_folders_that_are_damaged_or_of_two_experiments_are_refused(clien
     for experiment in ("one", "two"):
         with start(client, line, experiment) as run:
             log_lengths(run, 7)
+        run._sender._thread.join()
     line.up = True
     with pytest.raises(InvalidInput, match=r"for 'one' \(\S*ppo-X-\w+\) and 'two' \("):
         client.import_files("foray-unsent")
