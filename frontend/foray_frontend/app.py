@@ -17,12 +17,13 @@ from foray_frontend.pages import (
     runs,
     studies,
     trash,
+    tuning,
     workers,
 )
 from foray_frontend.pages.compare import view
 from foray_frontend.rendering import error_page
 
-_PAGES = [experiments, runs, run, compare, studies, imports, workers, trash]
+_PAGES = [experiments, tuning, runs, run, compare, studies, imports, workers, trash]
 _UNDECLARED_NAMES = {run: run.QUERY_NAMES, compare: view.QUERY_NAMES}
 
 

@@ -16,10 +16,11 @@ from foray.experiments import trash
 from foray.infra.broker import Broker
 from foray.server.tables import metadata
 from foray.settings import Settings
-from tests.support.cluster import descendants, kill_tree
+from tests.support.cluster import ENDED, descendants, kill_tree
 from tests.support.lab import STEPS, Lab, is_gone, pause, results, send
 from tests.support.queueing import read_run
 from tests.support.servers import wait_for
+from tests.support.tuning import FAIR
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgres"])
@@ -290,3 +291,32 @@ def test_a_run_outlives_the_whole_service_killed_or_stopped_by_ctrl_c(lab):
     family = descendants(lab.server)
     lab.server.kill()
     wait_for(lambda: all(map(is_gone, family)), what="the workers to follow their server")
+
+
+def test_a_search_through_a_killed_server_and_worker_has_its_trials_and_the_same_winner(lab):
+    def outcome(launched):
+        path = f"/experiments/{launched['id']}"
+        wait_for(lambda: lab.get(path)["status"] in ENDED, 200, "the experiment")
+        assert lab.get(path)["counts"]["succeeded"] == launched["run_count"]
+        return [
+            (agent["chosen"], [(trial["params"], trial["value"]) for trial in agent["trials"]])
+            for agent in lab.get(f"{path}/tuning")["agents"]
+        ]
+
+    small = {"environments": ["RiverSwim"], "seeds": [0]}
+    request = {**FAIR, **small, "tuning": {**FAIR["tuning"], "trials": 3}}
+    [undisturbed] = outcome(lab.post("/experiments", {**request, "agents": FAIR["agents"][:1]}))
+    launched = lab.post("/experiments", request)
+
+    def runs(status):
+        found = lab.get("/runs", experiment=launched["id"], status=status)["items"]
+        return [run for run in found if run["trial"]]
+
+    wait_for(lambda: runs("succeeded") and runs("running"), what="a second trial")
+    kill_tree(lab.main_worker)
+    kill_tree(lab.server)
+    lab.main_worker = lab.worker()
+    lab.serve(workers=0)
+    rlspo, oppo = outcome(launched)
+    assert (len(rlspo[1]), len(oppo[1]), launched["run_count"]) == (3, 3, 2 * 3 + 3)
+    assert rlspo == undisturbed

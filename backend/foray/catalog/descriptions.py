@@ -24,6 +24,7 @@ class AlgorithmOut(BaseModel):
     default_presets: dict[str, str] = Field(
         description="The preset by environment name or family. `*` stands for any other."
     )
+    search: dict[str, Any] = Field({}, description="What `search: default` tunes.")
 
 
 class EnvironmentOut(BaseModel):
@@ -60,6 +61,7 @@ def _algorithm(entry: AlgorithmEntry) -> AlgorithmOut:
             for name, preset in entry.presets.items()
         },
         default_presets=dict(entry.default_presets),
+        search=dict(entry.search),
     )
 
 

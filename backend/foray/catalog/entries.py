@@ -62,6 +62,11 @@ class Preset:
     values: Mapping[str, Any]
 
 
+def log_range(low: float, high: float) -> dict[str, Any]:
+    """A range of a search space, in which each factor of ten weighs the same."""
+    return {"low": low, "high": high, "log": True}
+
+
 @dataclass(frozen=True, kw_only=True)
 class EnvironmentEntry:
     """An environment that runs can name."""
@@ -110,6 +115,8 @@ class AlgorithmEntry:
     presets: Mapping[str, Preset] = field(default_factory=dict)
     default_presets: Mapping[str, str] = field(default_factory=dict)
     """The preset by environment name or family. ``*`` stands for any other."""
+    search: Mapping[str, Any] = field(default_factory=dict)
+    """What ``search: default`` tunes, written as in a launch."""
     objection: Callable[[Any, Facts, EnvironmentEntry], str | None] = _always_fits
     """Why these parameters cannot work on a task, or None if they can."""
     memory: Callable[[Any, Facts, Budget], int] = _small

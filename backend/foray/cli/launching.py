@@ -174,21 +174,23 @@ def _show_cost(client: "Client", spec: dict[str, Any], fields: dict[str, Any], a
 def _amount(launched: "Launched") -> str:
     budgets = [group.budget for group in launched.groups]
     known = launched.total_steps and all(budget.steps for budget in budgets)
-    return plural(launched.run_count, "run") + (
-        f", {launched.total_steps:,} steps in all" if known else ""
-    )
+    return _runs(launched) + (f", {launched.total_steps:,} steps in all" if known else "")
+
+
+def _runs(launched: "Launched") -> str:
+    trials = launched.trial_run_count
+    return plural(launched.run_count, "run") + f" ({trials:,} of them for tuning)" * bool(trials)
 
 
 def _describe(client: "Client", launched: "Launched", dry_run: bool) -> None:
     skipped = f" It has {launched.skipped:,} of those asked for already." * bool(launched.skipped)
     if not dry_run:
-        made = plural(launched.run_count, "run")
-        say(f"Queued {made} in experiment {launched.id}, {launched.name}.{skipped}")
+        say(f"Queued {_runs(launched)} in experiment {launched.id}, {launched.name}.{skipped}")
         say(f"{client.url}/experiments/{launched.id}")
         return
     rows = [
         (
-            group.label,
+            group.label + (f", {plural(group.trials, 'trial')}" if group.trials else ""),
             group.task,
             group.preset,
             f"{group.budget.steps:,} steps"

@@ -32,6 +32,7 @@ from foray.imports.schemas import Imported
 from foray.records import Phase
 from foray.runs.schemas import ArtifactOut, RunFilter, RunOut
 from foray.tracking.schemas import Ending, Opening
+from foray.tuning.schemas import TuningReport
 from foray.validation import parse
 from foray.version import __version__
 
@@ -172,6 +173,10 @@ class Client:
     def experiment(self, experiment: Experiment) -> ExperimentOut:
         """Read one experiment, with its status and the count of its runs."""
         return ExperimentOut.model_validate(self._server.get(self._path(experiment)))
+
+    def tuning(self, experiment: Experiment) -> TuningReport:
+        """Read an experiment's searches: each tuned agent's `trials` and `chosen` parameters."""
+        return TuningReport.model_validate(self._server.get(f"{self._path(experiment)}/tuning"))
 
     def runs(
         self,

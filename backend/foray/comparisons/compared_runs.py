@@ -13,7 +13,7 @@ from foray.comparisons.horizons import make_task
 from foray.comparisons.lines import form_groups
 from foray.comparisons.notes import gathered, gravest_first
 from foray.comparisons.per_task import Options
-from foray.comparisons.queries import KNOWN_GOALS, Goal, Selection
+from foray.comparisons.queries import Selection
 from foray.comparisons.seeds import choose_runs
 from foray.comparisons.tasks import Task
 from foray.errors import InvalidInput, TooLarge, unknown
@@ -22,7 +22,7 @@ from foray.runs.search import matching
 from foray.runs.tables import Run
 from foray.series.lookup import Part, Series, find_series
 from foray.series.packing import metric_key, usual_window
-from foray.series.queries import RETURN
+from foray.series.queries import KNOWN_GOALS, RETURN, Goal
 from foray.series.read import metric_names
 from foray.text.wording import listed, natural, plural
 

@@ -8,10 +8,9 @@ from foray.analysis import Band
 from foray.http.schemas import Name, Phrase
 from foray.records import Phase
 from foray.runs.schemas import RunFilter
-from foray.series.queries import RETURN, Range, Window
+from foray.series.queries import KNOWN_GOALS, RETURN, Goal, Range, Window
 
 Axis = Literal["steps", "frames", "episodes", "time"]
-Goal = Literal["max", "min"]
 Format = Literal["json", "csv", "markdown", "latex"]
 Failed = Literal["last", "floor", "drop"]
 Protocols = Literal["same", "any"]
@@ -19,15 +18,10 @@ Method = Literal["t", "percentile"]
 PerTask = Annotated[list[Phrase], Field(max_length=1_000)]
 
 
-KNOWN_GOALS: dict[str, Goal] = {
-    **dict.fromkeys((RETURN, "policy_value", "solved"), "max"),
-    **dict.fromkeys(("regret", "episodes_to_solve", "loss"), "min"),
-}
-
-
 class Selection(RunFilter):
     """Which runs to compare, on what, and how they form lines."""
 
+    trials: bool = Field(False, description="Also compare the trials of searches.")
     metric: Name = Field(RETURN, description="`return`, or the name of a metric.")
     goal: Goal | None = Field(
         None,

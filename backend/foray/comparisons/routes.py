@@ -34,9 +34,9 @@ OPTIONS = [
 ]
 """Every report obeys every filter, and passes over the others' options, so one query serves all."""
 
-_MEDIA_TYPES = {"csv": "text/csv", "markdown": "text/markdown", "latex": "text/x-tex"}
-_OR_TEXT: dict[int | str, dict[str, Any]] = {
-    200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}
+MEDIA_TYPES = {"csv": "text/csv", "markdown": "text/markdown", "latex": "text/x-tex"}
+OR_TEXT: dict[int | str, dict[str, Any]] = {
+    200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}
 }
 
 
@@ -48,7 +48,7 @@ def read_curves(
     return _answer(db, request, service.curves, query)
 
 
-@router.get("/comparison", response_model=schemas.Comparison, responses=_OR_TEXT)
+@router.get("/comparison", response_model=schemas.Comparison, responses=OR_TEXT)
 def read_comparison(
     query: Annotated[TableQuery, Query()], db: DatabaseDep, request: Request
 ) -> Response:
@@ -87,7 +87,7 @@ def read_sensitivity(
     return _answer(db, request, service.sensitivity, query)
 
 
-@router.get("/comparison/paper", response_model=schemas.PaperTables, responses=_OR_TEXT)
+@router.get("/comparison/paper", response_model=schemas.PaperTables, responses=OR_TEXT)
 def read_paper_tables(
     query: Annotated[PaperQuery, Query()], db: DatabaseDep, request: Request
 ) -> Response:
@@ -99,7 +99,7 @@ def read_paper_tables(
     return _answer(db, request, service.paper_tables, query, query.format, table)
 
 
-@router.get("/comparison/parameters", response_model=schemas.Parameters, responses=_OR_TEXT)
+@router.get("/comparison/parameters", response_model=schemas.Parameters, responses=OR_TEXT)
 def read_parameters(
     query: Annotated[ParametersQuery, Query()], db: DatabaseDep, request: Request
 ) -> Response:
@@ -120,4 +120,4 @@ def _answer(
         report = make(session, query)
     if format == "json" or table is None:
         return Response(report.model_dump_json(), media_type="application/json", headers=headers)
-    return Response(render(table(report), format), media_type=_MEDIA_TYPES[format], headers=headers)
+    return Response(render(table(report), format), media_type=MEDIA_TYPES[format], headers=headers)

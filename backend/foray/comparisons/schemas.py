@@ -5,8 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from foray.analysis import Band
-from foray.comparisons.queries import Axis, Failed, Goal, Method, Protocols
+from foray.comparisons.queries import Axis, Failed, Method, Protocols
 from foray.records import Note
+from foray.series.queries import Goal
 
 Values = list[float | None]
 """Null marks a point with no finite value."""

@@ -29,9 +29,11 @@ from foray.text.values import spell_params
 
 
 def stored_cells(session: Session, experiment_id: int) -> list[tuple[AgentOnTask, int]]:
-    """Each trained run as a cell and a seed."""
-    trained = select(Run).where(
-        Run.experiment_id == experiment_id, Run.source == "trained", ~Run.hidden
+    """Each trained run as a cell and a seed, apart from trials."""
+    trained = (
+        select(Run)
+        .where(Run.experiment_id == experiment_id, Run.source == "trained", ~Run.hidden)
+        .where(Run.trial.is_(None))
     )
     cells: dict[str, AgentOnTask] = {}
     found = []
@@ -39,12 +41,12 @@ def stored_cells(session: Session, experiment_id: int) -> list[tuple[AgentOnTask
         parts = run.label, run.algorithm, run.params, run.environment, run.environment_params
         key = json.dumps([*parts, run.budget_steps, run.budget_episodes], sort_keys=True)
         if key not in cells:
-            cells[key] = _stored_cell(run)
+            cells[key] = stored_cell(run)
         found.append((cells[key], run.spec.seed))
     return found
 
 
-def _stored_cell(run: Run) -> AgentOnTask:
+def stored_cell(run: Run) -> AgentOnTask:
     setting = BudgetedTask(load_task(run.environment, run.environment_params), run.budget)
     agent = load_agent(run.algorithm, run.params)
     device = run.requested_device or "auto"
@@ -59,6 +61,7 @@ def _stored_cell(run: Run) -> AgentOnTask:
         queue=run.queue or default_queue(agent.entry, device),
         device=device,
         memory_bytes=agent.entry.memory(agent.params, setting.task.facts, run.budget),
+        search_key=run.search_key,
     )
 
 
@@ -97,7 +100,8 @@ def _joining(cells: list[AgentOnTask], stored: Sequence[AgentOnTask]) -> list[Ag
     for cell in cells:
         labels = cell.label, cell.grid_label or cell.label
         lines = (known[key] for label in labels if (key := agent(cell, label)) in known)
-        line = next(lines, None) or _in_grid(cell, stored)
+        # A tuned agent's values are not known yet, so they cannot say which line is its own.
+        line = cell if cell.search_key else next(lines, None) or _in_grid(cell, stored)
         joined.append(replace(cell, label=line.label, grid_label=line.grid_label))
     return joined
 
@@ -174,7 +178,7 @@ def _carried_over(own: Sequence[AgentOnTask], setting: BudgetedTask) -> AgentOnT
         if cell.preset == preset:
             return _moved(cell, setting)
     planned = plan_cell(_request(own[-1]).model_copy(update=overrides), setting, {})
-    return replace(planned, grid_label=own[-1].grid_label)
+    return replace(planned, grid_label=own[-1].grid_label, search_key=own[-1].search_key)
 
 
 def _moved(cell: AgentOnTask, setting: BudgetedTask) -> AgentOnTask:

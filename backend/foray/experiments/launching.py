@@ -16,6 +16,7 @@ from foray.experiments.planning import (
     plan_settings,
 )
 from foray.experiments.schemas import Addition, Launch, Launched, PlannedGroup
+from foray.experiments.searches.planning import plan_searches, stored_searches
 from foray.experiments.service import get_experiment
 from foray.experiments.studies import QUICK_START, write_out
 from foray.experiments.tables import Experiment, LaunchRecord
@@ -47,8 +48,10 @@ def launch(
     seeds = list(dict.fromkeys(request.seeds)) or [0]
     count_first(request, len(seeds))
     settings = plan_settings(request.environments, request.budget)
-    planned = _by_seed(plan_cells(request.agents, settings, len(seeds)), seeds)
+    tuned = plan_searches(request, plan_cells(request.agents, settings, len(seeds)), seeds)
+    planned = _by_seed(tuned.cells, seeds)
     answer = _describe(None, request.name or _default_name(planned), planned, dry_run)
+    tuned.add_cost(answer, dry_run)
     if dry_run:
         return answer
     # The first query. On SQLite it shuts out the workers' writes, so the planning comes before it.
@@ -64,6 +67,7 @@ def launch(
     session.add(experiment)
     session.flush()
     answer.id = experiment.id
+    tuned.store(session, experiment.id)
     shared = {"tags": request.tags, "created_by": caller, "priority": priority}
     return _commit(session, request, key, answer, planned, shared)
 
@@ -86,13 +90,16 @@ def add_runs(
     cells, warnings = plan_addition(request, [cell for cell, _ in stored], len(seeds))
     check_size(len(cells) * len(seeds))
     existing = {(cell.identity, seed) for cell, seed in stored}
-    wanted = _by_seed(cells, seeds)
+    tuned = plan_searches(request, cells, seeds, stored_searches(session, experiment_id), stored)
+    wanted = _by_seed(tuned.cells, seeds)
     planned = [(cell, seed) for cell, seed in wanted if (cell.identity, seed) not in existing]
     answer = _describe(experiment_id, experiment.name, planned, dry_run)
     answer.skipped = len(wanted) - len(planned)
     answer.warnings += warnings
+    tuned.add_cost(answer, dry_run)
     if dry_run:
         return answer
+    tuned.store(session, experiment_id)
     shared = {"tags": request.tags or experiment.tags, "created_by": caller}
     return _commit(session, request, key, answer, planned, shared)
 
@@ -127,16 +134,7 @@ def _describe(experiment_id: int | None, name: str, planned: Planned, dry_run: b
     groups: dict[str, PlannedGroup] = {}
     for cell, seed in planned:
         if cell.identity not in groups:
-            groups[cell.identity] = PlannedGroup(
-                label=cell.label,
-                algorithm=cell.algorithm,
-                preset=cell.preset,
-                params=cell.params,
-                task=cell.setting.name,
-                budget=cell.setting.budget,
-                seeds=[],
-                memory_bytes=cell.memory_bytes,
-            )
+            groups[cell.identity] = PlannedGroup(**cell.described, seeds=[])
         groups[cell.identity].seeds.append(seed)
     return Launched(
         id=experiment_id,
@@ -182,7 +180,8 @@ def _earlier_answer(
         session.flush()
         return None
     same_target = experiment_id in (None, earlier.experiment_id)
-    if not same_target or earlier.request != request.model_dump(mode="json"):
+    # Read again, so that fields which came with a later release take their defaults.
+    if not same_target or Launch(**earlier.request) != Launch(**request.model_dump(mode="json")):
         raise Conflict("this key was used for a different launch", field="Idempotency-Key")
     return Launched.model_validate(earlier.answer)
 
@@ -196,7 +195,7 @@ def _commit(
     shared: dict[str, Any],
 ) -> Launched:
     columns = {cell.identity: cell for cell, _ in planned}
-    common = {identity: {**_columns(cell), **shared} for identity, cell in columns.items()}
+    common = {identity: {**cell_columns(cell), **shared} for identity, cell in columns.items()}
     if planned:
         rows = [
             {**common[cell.identity], "seed": seed, "experiment_id": answer.id}
@@ -214,7 +213,8 @@ def _commit(
     return answer
 
 
-def _columns(cell: AgentOnTask) -> dict[str, Any]:
+def cell_columns(cell: AgentOnTask) -> dict[str, Any]:
+    """The columns of a cell's runs, but for their seeds and experiment."""
     info = RunInfo(
         source="trained",
         status="queued",
@@ -234,4 +234,6 @@ def _columns(cell: AgentOnTask) -> dict[str, Any]:
         "queue": cell.queue,
         "requested_device": cell.device,
         "memory_bytes": cell.memory_bytes,
+        "search_key": cell.search_key,
+        "awaits_search": cell.awaits_search,
     }

@@ -1,5 +1,6 @@
 """Expanding a launch into cells: one resolved agent on one resolved task, to run once per seed."""
 
+import hashlib
 import itertools
 import json
 import math
@@ -66,6 +67,16 @@ class AgentOnTask:
     queue: str
     device: str
     memory_bytes: int
+    search_key: str | None = None
+    """The search that decides some of its parameters."""
+    awaits_search: bool = False
+
+    @property
+    def described(self) -> dict[str, Any]:
+        """As a dry run lists it."""
+        own = "label", "algorithm", "preset", "params", "memory_bytes"
+        where = {"task": self.setting.name, "budget": self.setting.budget}
+        return {name: getattr(self, name) for name in own} | where
 
     @cached_property
     def identity(self) -> str:
@@ -100,7 +111,7 @@ def plan_settings(
     problems: list[Problem] = []
     for position, request in enumerate(environments):
         with _blaming(f"environments[{position}]", request, problems):
-            for name, point in itertools.product(members(request.name), _points(request)):
+            for name, point in itertools.product(members(request.name), grid_points(request)):
                 task = resolve_task(name, {**request.params, **point})
                 settings.append(BudgetedTask(task, request.budget or budget or task.entry.budget))
     if problems:
@@ -122,7 +133,7 @@ def plan_cells(
     for position, indexes in chosen.items():
         agent = agents[position]
         with _blaming(f"agents[{position}]", agent, problems):
-            for index, point in itertools.product(indexes, _points(agent)):
+            for index, point in itertools.product(indexes, grid_points(agent)):
                 cells.append((index, plan_cell(agent, settings[index], point)))
     if problems:
         raise InvalidInput.of(problems[:_MOST_PROBLEMS])
@@ -149,7 +160,14 @@ def plan_cell(agent: AgentRequest, setting: BudgetedTask, point: Mapping[str, An
         queue=agent.queue or default_queue(entry, agent.device),
         device=agent.device,
         memory_bytes=entry.memory(resolved.params, setting.task.facts, setting.budget),
+        search_key=search_key(agent, point) if agent.search else None,
     )
+
+
+def search_key(agent: AgentRequest, point: Mapping[str, Any]) -> str:
+    """Equal for the same request, so that a search which an experiment has is not made again."""
+    parts = agent.algorithm, agent.label, agent.preset, {**agent.params, **point}, agent.search
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def members(name: str) -> list[str]:
@@ -161,7 +179,7 @@ def _grid_size(grid: Mapping[str, Sequence[Any]]) -> int:
     return math.prod(len(values) for values in grid.values())
 
 
-def _points(request: AgentRequest | EnvironmentRequest) -> Iterator[dict[str, Any]]:
+def grid_points(request: AgentRequest | EnvironmentRequest) -> Iterator[dict[str, Any]]:
     for name in request.grid.keys() & request.params.keys():
         raise InvalidInput("is given in both params and grid", field=f"grid.{name}")
     for values in itertools.product(*request.grid.values()):

@@ -8,11 +8,14 @@ from sqlalchemy import ColumnElement, Double, case, cast, func, select
 from sqlalchemy.orm import Session
 
 from foray.experiments.schemas import ExperimentOut
+from foray.experiments.searches.tables import Search
 from foray.experiments.tables import Experiment
 from foray.records import Status
 from foray.runs.tables import UNFINISHED, Run
 
 _BY_WEIGHT: tuple[Status, ...] = ("running", "queued", "failed", "cancelled", "succeeded")
+_LOST_TRIAL = Run.trial.is_not(None) & (Run.status == "failed")
+"""A trial that fails only loses, so it has no say in its experiment's status."""
 
 
 class Batch(NamedTuple):
@@ -25,12 +28,14 @@ class Batch(NamedTuple):
     spent: float
     """The sum of the shares of their budgets that are spent."""
     elapsed: float
+    lost_trials: int = 0
 
 
 def has_status(statuses: Sequence[Status]) -> ColumnElement[bool]:
     """Selects the experiments to which `describe` gives one of these."""
     rank = case({status: place for place, status in enumerate(_BY_WEIGHT)}, value=Run.status)
     first = select(func.min(rank)).where(Run.experiment_id == Experiment.id, ~Run.hidden)
+    first = first.where(~_LOST_TRIAL)
     return first.scalar_subquery().in_([_BY_WEIGHT.index(status) for status in statuses])
 
 
@@ -47,6 +52,7 @@ def describe(session: Session, experiments: Sequence[Experiment]) -> list[Experi
             func.count(),
             func.sum(case((share > 1, 1.0), else_=share)),
             func.sum(Run.elapsed),
+            func.count().filter(_LOST_TRIAL),
         )
         .where(Run.experiment_id.in_([experiment.id for experiment in experiments]), ~Run.hidden)
         .group_by(*keys)
@@ -54,14 +60,20 @@ def describe(session: Session, experiments: Sequence[Experiment]) -> list[Experi
     batches: dict[int, list[Batch]] = defaultdict(list)
     for experiment_id, *columns in rows:
         batches[experiment_id].append(Batch._make(columns))
-    return [_described(experiment, batches[experiment.id]) for experiment in experiments]
+    coming = select(Search.experiment_id, func.sum(Search.runs_to_come))
+    coming = coming.where(Search.experiment_id.in_(batches)).group_by(Search.experiment_id)
+    to_come = {experiment_id: int(runs) for experiment_id, runs in session.execute(coming)}
+    return [_described(each, batches[each.id], to_come.get(each.id, 0)) for each in experiments]
 
 
-def _described(experiment: Experiment, batches: Sequence[Batch]) -> ExperimentOut:
+def _described(experiment: Experiment, batches: Sequence[Batch], to_come: int) -> ExperimentOut:
+    """`to_come` counts the runs of trials that are not proposed yet."""
     counts: Counter[Status] = Counter()
     for batch in batches:
         counts[batch.status] += batch.runs
     done = sum(batch.spent if batch.status in UNFINISHED else batch.runs for batch in batches)
+    telling = {batch.status for batch in batches if batch.runs > batch.lost_trials}
+    to_come *= not telling.isdisjoint(UNFINISHED)
     return ExperimentOut(
         id=experiment.id,
         name=experiment.name,
@@ -70,11 +82,11 @@ def _described(experiment: Experiment, batches: Sequence[Batch]) -> ExperimentOu
         study=experiment.study,
         created_by=experiment.created_by,
         created_at=experiment.created_at,
-        status=next((status for status in _BY_WEIGHT if counts[status]), None),
+        status=next((status for status in _BY_WEIGHT if status in telling), None),
         run_count=counts.total(),
         counts={status: counts[status] for status in _BY_WEIGHT},
-        progress=done / max(counts.total(), 1),
-        seconds_left=seconds_left(batches),
+        progress=done / max(counts.total() + to_come, 1),
+        seconds_left=None if to_come else seconds_left(batches),
     )
 
 

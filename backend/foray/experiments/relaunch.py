@@ -66,6 +66,7 @@ def repeat_experiment(session: Session, experiment_id: int) -> Launch:
     for addition in additions:
         launch.agents += [agent for agent in addition.agents if agent not in launch.agents]
         launch.seeds = list(dict.fromkeys(launch.seeds + addition.seeds))
+        launch.tuning = launch.tuning or addition.tuning
     if any(addition.environments for addition in additions):
         stored = [cell for cell, _ in stored_cells(session, experiment_id)]
         launch.environments = _with_added(launch.environments, additions, stored)

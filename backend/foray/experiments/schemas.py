@@ -2,9 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from foray.errors import Conflict
 from foray.http.schemas import (
@@ -20,6 +27,7 @@ from foray.http.schemas import (
 )
 from foray.records import Budget, Note, Status
 from foray.runs.schemas import BudgetRequest, RunResumption
+from foray.series.queries import KNOWN_GOALS, RETURN, Goal
 from foray.text.wording import listed
 
 MAX_RUNS_PER_LAUNCH = 10_000
@@ -30,6 +38,12 @@ def _lists_of_values(grid: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(values, list) or not values:
             raise ValueError(f"{name} needs a list of one or more values")
     return grid
+
+
+def _a_space(given: Any) -> Any:
+    if given != "default" and not (isinstance(given, dict) and given):
+        raise ValueError("give default, or a range or a list of values for some parameters")
+    return given
 
 
 Grid = Annotated[
@@ -45,6 +59,11 @@ class AgentRequest(Request):
     preset: Name | None = Field(None, description="Unset, the default for each environment.")
     params: ParamValues = {}
     grid: Grid = {}
+    search: Annotated[Literal["default"] | ParamValues, BeforeValidator(_a_space)] | None = Field(
+        None,
+        description="What to tune: `default`, or for each parameter a list of values or a range "
+        'such as `{"low": 0.01, "high": 1, "log": true}`.',
+    )
     label: Name | None = Field(None, description="Unset, the algorithm's name.")
     environments: list[Name] | None = Field(
         None, min_length=1, max_length=1_000, description="Run on these of the launch's only."
@@ -67,6 +86,42 @@ def _named(field: str, model: type[Request]) -> BeforeValidator:
     )
 
 
+class Tuning(BudgetRequest):
+    """What every agent with a `search` gets. With no budget, a trial has the reported runs'."""
+
+    trials: int = Field(20, ge=1, le=1_000, description="The settings that each agent tries.")
+    seeds: Annotated[list[Seed], AfterValidator(lambda seeds: [*dict.fromkeys(seeds)])] = Field(
+        [1000, 1001, 1002], min_length=1, max_length=1_000, description="None may be reported."
+    )
+    environments: list[Annotated[EnvironmentRequest, _named("name", EnvironmentRequest)]] = Field(
+        [], max_length=1_000, description="Unset, the reported ones."
+    )
+    objective: Name = Field("area", description="`area`, `score`, or a metric's last value.")
+    goal: Goal | None = Field(None, description="Needed for a metric that Foray does not know.")
+    sampler: Literal["tpe", "random"] = "tpe"
+    sampler_seed: Seed = 0
+    per_task: bool = Field(False, description="Search on each task apart, for a winner of its own.")
+
+    @model_validator(mode="after")
+    def _is_decided(self) -> Self:
+        if not (self.goal or self.metric in KNOWN_GOALS):
+            raise ValueError(
+                f"Foray does not know whether more or less {self.objective} is better. Give goal: "
+                "max or min, or the objective area or score"
+            )
+        if self.per_task and self.environments:
+            raise ValueError("per_task tunes on each reported task, so it takes no environments")
+        return self
+
+    @property
+    def metric(self) -> str:
+        return RETURN if self.objective in ("area", "score") else self.objective
+
+    @property
+    def direction(self) -> Goal:
+        return self.goal or KNOWN_GOALS[self.metric]
+
+
 class Addition(BudgetRequest):
     """More runs for an experiment. What is left out comes from the runs that it has."""
 
@@ -78,6 +133,7 @@ class Addition(BudgetRequest):
     )
     seeds: list[Seed] = Field([], max_length=MAX_RUNS_PER_LAUNCH)
     tags: Tags = []
+    tuning: Tuning | None = None
 
 
 class Launch(Addition):
@@ -100,6 +156,7 @@ class PlannedGroup(BaseModel):
     budget: Budget
     seeds: list[int]
     memory_bytes: int = Field(description="What each run needs on its worker.")
+    trials: int | None = Field(None, description="For a search, how many settings run so.")
 
 
 class Launched(BaseModel):
@@ -107,6 +164,9 @@ class Launched(BaseModel):
     name: str
     run_ids: list[int]
     run_count: int = Field(description="How many runs were made, or in a dry run would be.")
+    trial_run_count: int = Field(
+        0, description="How many of them are trials. Those come later, and are not in `run_ids`."
+    )
     skipped: int = Field(description="How many runs the experiment had already.")
     total_steps: int = Field(description="The sum of the budgets that are known in steps.")
     groups: list[PlannedGroup] = Field([], description="Given in a dry run.")

@@ -22,7 +22,7 @@ def count_by(
 
 def labels_by_experiment(session: Session) -> dict[int, list[str]]:
     """Both in the order that they first appeared."""
-    firsts = select(Run.experiment_id, Run.label).where(~Run.hidden)
+    firsts = select(Run.experiment_id, Run.label).where(~Run.hidden, Run.trial.is_(None))
     firsts = firsts.group_by(Run.experiment_id, Run.label).order_by(func.min(Run.id))
     found: dict[int, list[str]] = {}
     for experiment_id, label in session.execute(firsts):

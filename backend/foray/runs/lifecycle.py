@@ -29,6 +29,8 @@ def why_not_resume(run: Run, budget: Budget | None) -> str | None:
         return f"it was {run.source}, not trained here"
     if run.status in UNFINISHED:
         return f"it is still {run.status}"
+    if run.trial is not None:
+        return None if run.status == "cancelled" else "it is a trial, and its result stands"
     if run.status == "succeeded" and budget is None:
         return "it has spent its budget. Give a larger one to train for longer"
     if budget and budget.share_used(run.step, run.episodes) == 1:
@@ -68,7 +70,7 @@ def resume(runs: Sequence[Run], request: RunResumption) -> None:
 
 def _larger(run: Run, new: Budget | None) -> Budget:
     own = run.budget
-    if new is None or _is_smaller(new, own):
+    if new is None or run.trial is not None or _is_smaller(new, own):
         return own
     same_unit = bool(new.steps) == bool(own.steps)
     spent = run.status == "succeeded" or own.share_used(run.step, run.episodes) == 1

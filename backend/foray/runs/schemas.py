@@ -22,6 +22,7 @@ class RunOut(BaseModel, from_attributes=True):
     label: str
     preset: str | None
     params: dict[str, Any]
+    trial: int | None = Field(None, description="Its trial's number, if a search made it.")
     environment: str
     environment_params: dict[str, Any]
     task: str
@@ -80,6 +81,7 @@ class RunFilter(BaseModel):
         description="A test of an agent's or environment's parameter, such as "
         "`learning_rate>=1e-4`, with `=`, `!=`, `<`, `<=`, `>` or `>=`. All must hold.",
     )
+    trials: bool = Field(True, description="Whether the trials of searches are included.")
     q: Phrase = Field(
         "", description="Words to find in the label, task, algorithm, names, notes or tags."
     )

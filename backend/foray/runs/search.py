@@ -127,6 +127,7 @@ def values_by_experiment(
     """The values that each experiment's runs have, in the order that they first appear."""
     keys = Run.experiment_id, getattr(Run, field)
     found = select(*keys).where(Run.experiment_id.in_(experiment_ids), ~Run.hidden)
+    found = found.where(Run.trial.is_(None))
     values: dict[int, list[str]] = {experiment_id: [] for experiment_id in experiment_ids}
     for experiment_id, value in session.execute(found.group_by(*keys).order_by(func.min(Run.id))):
         values[experiment_id].append(value)
@@ -162,6 +163,8 @@ def _conditions(wanted: RunFilter, postgres: bool) -> Iterator[Condition]:
         (Run.source, wanted.source),
     ]
     yield from (field.in_(values) for field, values in choices if values)
+    if not (wanted.trials or wanted.id):
+        yield Run.trial.is_(None)
     yield from (has_tag(Run.tags, tag, postgres) for tag in wanted.tag)
     yield from (_param_test(test, postgres) for test in wanted.param)
     if len(words := wanted.q.split()) > _MOST_WORDS:

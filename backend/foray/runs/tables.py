@@ -47,6 +47,12 @@ class Run(Base):
     preset: Mapped[str | None]
     overrides: Mapped[dict[str, Any] | None]
     """The `preset` and `params` as the launch gave them, before defaults were filled in."""
+    search_key: Mapped[str | None]
+    """The search of its experiment that it is a trial of, or whose winner it reports."""
+    trial: Mapped[int | None]
+    """Its trial's number, if it is a run of one."""
+    awaits_search: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """True until its search has given it the winner's parameters. No worker takes it before."""
     environment: Mapped[str]
     environment_params: Mapped[dict[str, Any]]
     task: Mapped[str]
@@ -112,6 +118,8 @@ class Run(Base):
     def waiting(self) -> str | None:
         if self.status != "queued" or self.source != "trained":
             return None
+        if self.awaits_search:
+            return "Waiting for its agent's search, which will set its parameters."
         return self.obstacle or "Waiting for a free worker."
 
     @property

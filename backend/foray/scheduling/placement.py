@@ -14,7 +14,7 @@ from foray.runs.tables import Run, Worker
 GPU_ABSENCE = timedelta(minutes=10)
 """How long the queue ``default`` waits for a GPU worker to come back, as from a restart."""
 
-QUEUED = and_(Run.status == "queued", Run.source == "trained", ~Run.hidden)
+QUEUED = and_(Run.status == "queued", Run.source == "trained", ~Run.hidden, ~Run.awaits_search)
 
 
 def default_queue(algorithm: AlgorithmEntry, device: str) -> str:

@@ -1,7 +1,7 @@
 """What a series can be asked."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -9,6 +9,11 @@ from foray.http.schemas import Name
 from foray.records import Phase
 from foray.records.divergence import RETURN as RETURN
 
+Goal = Literal["max", "min"]
+KNOWN_GOALS: dict[str, Goal] = {
+    **dict.fromkeys((RETURN, "policy_value", "solved"), "max"),
+    **dict.fromkeys(("regret", "episodes_to_solve", "loss"), "min"),
+}
 Window = Annotated[int, Field(ge=1, le=100_000)]
 Position = Annotated[float, Field(ge=-1e18, le=1e18, allow_inf_nan=False)]
 

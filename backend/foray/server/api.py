@@ -22,6 +22,7 @@ from foray.runs import routes as runs
 from foray.scheduling import routes as scheduling
 from foray.server import health
 from foray.tracking import routes as tracking
+from foray.tuning import routes as tuning
 from foray.version import __version__
 
 _ROUTERS = [
@@ -33,6 +34,7 @@ _ROUTERS = [
     tracking.router,
     inspection.router,
     comparisons.router,
+    tuning.router,
     imports.router,
     exports.router,
     scheduling.router,

@@ -1,4 +1,4 @@
-"""The server's background work: offering runs to workers, expiring leases, and freeing space.
+"""The server's background work: offering runs, expiring leases, tuning and freeing space.
 
 Each duty has a thread, so that a broker or store that hangs delays only its own duty.
 """
@@ -20,6 +20,7 @@ from foray.infra.resources import Resources
 from foray.runs import replays
 from foray.runs.tables import Worker
 from foray.scheduling import dispatch, leases, workers
+from foray.tuning.searching import advance_searches
 
 logger = logging.getLogger(__name__)
 
@@ -47,6 +48,7 @@ class Dispatcher:
         for name, duty, seconds in (
             ("offer runs to workers", self.offer_runs, 0.25),
             ("expire leases", self.expire_leases, min(1, self._settings.lease_seconds / 8)),
+            ("advance searches", lambda: advance_searches(self._db), 0.5),
             ("tell why runs wait", self.explain_waits, 1),
             ("purge deleted runs", self.purge, 1),
             ("keep replays within their allowance", self.limit_replays, 2),

@@ -1,6 +1,7 @@
 """Every table, gathered for Alembic and for foreign keys between features."""
 
 import foray.access.tables
+import foray.experiments.searches.tables
 import foray.experiments.tables
 import foray.inspection.tables
 import foray.runs.tables

@@ -15,6 +15,7 @@ from foray.runs import search
 from foray.runs.schemas import RunFilter, RunQuery
 from foray.runs.tables import UNFINISHED
 from foray.text.wording import plural
+from foray.tuning.service import is_tuned
 from foray.validation import parse
 from foray_frontend.figures.palette import agent_colours
 from foray_frontend.forms import AboutDep, BudgetDep, Confirmed, Text
@@ -60,6 +61,7 @@ def show_experiment(
         ids = [experiment_id]
         query = RunQuery(experiment=ids, sort=sort, cursor=cursor, limit=_PAGE_LENGTH)
         queued = RunFilter(experiment=ids, status=["queued"])
+        failed = RunFilter(experiment=ids, status=["failed"], trials=False)
         # While some of its runs train, that the others wait needs no explanation.
         stuck = experiment.status == "queued" and search.first_run(session, queued)
         study = studies().get(experiment.study or "")
@@ -70,7 +72,9 @@ def show_experiment(
             "labels": search.values_by_experiment(session, "label", ids)[experiment_id],
             "colours": agent_colours(session),
             "trained": search.first_run(session, RunFilter(experiment=ids, source=["trained"])),
-            "failed": search.first_run(session, RunFilter(experiment=ids, status=["failed"])),
+            "failed": search.first_run(session, failed),
+            "failed_count": search.count_runs(session, failed),
+            "tuned": is_tuned(session, experiment_id),
             "waiting": stuck and stuck.waiting,
             "study": study,
             "view": {**(study.view if study else {}), "experiment": experiment_id},

@@ -5,7 +5,9 @@ import pytest
 
 from foray.catalog.resolve import resolve_run
 from foray.comparisons.queries import ComparisonQuery, CurvesQuery
+from foray.experiments import launching
 from foray.experiments.planning import plan_cells, plan_settings
+from foray.experiments.schemas import Launch
 from foray.experiments.studies import studies
 
 
@@ -28,7 +30,8 @@ def test_study_expands_into_the_work_that_its_cost_states(name, size):
     assert study.view.get("baseline", cells[0].label) in labels
     cost = study.sizes[size].cost
     if stated := re.match(r"([\d,]+) runs", cost):
-        assert len(cells) == int(stated[1].replace(",", ""))
+        planned = launching.launch(None, Launch(study=name, size=size), dry_run=True)
+        assert planned.run_count == int(stated[1].replace(",", ""))
     if stated := re.match(r"([\d.]+)(k|M| billion) steps", cost):
         unit = {"k": 1e3, "M": 1e6, " billion": 1e9}[stated[2]]
         assert steps_of(cells) == pytest.approx(float(stated[1]) * unit, rel=0.03)

@@ -1,6 +1,7 @@
 """The agents that learn a neural network."""
 
 from math import prod
+from typing import Any
 
 from foray.catalog.algorithms import deep_presets as presets
 from foray.catalog.algorithms.deep_params import (
@@ -10,7 +11,7 @@ from foray.catalog.algorithms.deep_params import (
     DeepParams,
     DropoutParams,
 )
-from foray.catalog.entries import AlgorithmEntry, EnvironmentEntry, Facts, Preset
+from foray.catalog.entries import AlgorithmEntry, EnvironmentEntry, Facts, Preset, log_range
 from foray.records import Budget
 
 Convolution = tuple[int, int, int]
@@ -85,6 +86,7 @@ def _entry(
     factory: str,
     params: type[DeepParams],
     named: dict[str, Preset],
+    exploration: dict[str, Any],
 ) -> AlgorithmEntry:
     return AlgorithmEntry(
         name=name,
@@ -95,6 +97,11 @@ def _entry(
         uses_gpu=True,
         presets=named,
         default_presets=presets.DEFAULTS,
+        search={
+            "learning_rate": log_range(1e-5, 1e-2),
+            "target_period": log_range(4, 40_000),
+            **exploration,
+        },
         objection=_objection,
         memory=_memory,
     )
@@ -109,6 +116,7 @@ ENTRIES = [
         "bdqn:BDQN",
         BDQNParams,
         presets.BDQN,
+        {"prior_variance": log_range(1e-3, 100), "noise_variance": log_range(1e-3, 10)},
     ),
     _entry(
         "ddqn",
@@ -118,6 +126,7 @@ ENTRIES = [
         "ddqn:DDQN",
         DDQNParams,
         presets.DDQN,
+        {"epsilon_end": log_range(1e-3, 0.3), "epsilon_steps": log_range(1_000, 1_000_000)},
     ),
     _entry(
         "dropout_ddqn",
@@ -126,6 +135,7 @@ ENTRIES = [
         "dropout:DropoutDDQN",
         DropoutParams,
         presets.DROPOUT,
+        {"dropout": log_range(0.01, 0.7)},
     ),
     _entry(
         "bootstrapped_dqn",
@@ -135,5 +145,6 @@ ENTRIES = [
         "bootstrapped:BootstrappedDQN",
         BootstrappedParams,
         presets.BOOTSTRAPPED,
+        {"prior_scale": {"low": 0, "high": 10}},
     ),
 ]

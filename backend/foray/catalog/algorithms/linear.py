@@ -4,12 +4,20 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from foray.catalog.entries import AgentParams, AlgorithmEntry, EnvironmentEntry, Facts, Preset
+from foray.catalog.entries import (
+    AgentParams,
+    AlgorithmEntry,
+    EnvironmentEntry,
+    Facts,
+    Preset,
+    log_range,
+)
 from foray.catalog.environments.finite import FiniteParams
 from foray.records import Budget
 
 _PROCESS_BYTES = 100 * 2**20
 _MAX_TABLE_BYTES = 256 * 2**20
+_RATES = {"learning_rate": log_range(0.01, 10)}
 
 
 class PolicyOptimizationParams(AgentParams):
@@ -140,6 +148,11 @@ ENTRIES = [
         "values that are made optimistic by the largest of M posterior draws.",
         factory="foray_worker.agents.linear.rlspo:RLSPO",
         params=RLSPOParams,
+        search={
+            **_RATES,
+            "transition_variance": log_range(1e-3, 10),
+            "reward_variance": log_range(1e-4, 1),
+        },
         presets={
             "paper": Preset(
                 description="The paper's experiments: M = 25 and σ₂² = d.",
@@ -171,6 +184,7 @@ ENTRIES = [
         "confidence bonus in place of noise.",
         factory="foray_worker.agents.linear.oppo:OPPO",
         params=OPPOParams,
+        search={**_RATES, "bonus_scale": log_range(1e-3, 10)},
         presets={
             "no_bonus": Preset(
                 description="The paper's OPPO without bonus.",
@@ -189,6 +203,7 @@ ENTRIES = [
         "count-based bonus.",
         factory="foray_worker.agents.linear.pomd:POMD",
         params=POMDParams,
+        search={**_RATES, "bonus_scale": log_range(1e-5, 0.1)},
         objection=_objection,
         memory=_memory,
     ),
@@ -199,6 +214,7 @@ ENTRIES = [
         "followed greedily.",
         factory="foray_worker.agents.linear.psrl:LinearPSRL",
         params=PSRLParams,
+        search={"prior_variance": log_range(0.1, 1e3), "noise_variance": log_range(1e-3, 10)},
         presets={
             "backup": Preset(
                 description="Backed-up targets, which is randomized least-squares value iteration.",
@@ -215,6 +231,7 @@ ENTRIES = [
         "confidence interval.",
         factory="foray_worker.agents.linear.ofu:LinearOFU",
         params=OFUParams,
+        search={"radius_scale": log_range(1e-3, 10), "regularization": log_range(1e-4, 1)},
         presets={
             "paper": Preset(
                 description="The radius as the paper writes it. It explores for very long.",

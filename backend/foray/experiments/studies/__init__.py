@@ -41,6 +41,8 @@ def write_out(launch: Launch) -> Launch:
     if launch.environments:
         chosen = [each for given in launch.environments for each in _as_in_study(given, own)]
         changes |= {"environments": chosen, "agents": launch.agents or _agents_on(chosen, own)}
+    if launch.agents and not any(agent.search for agent in launch.agents):
+        changes["tuning"] = launch.tuning
     return own.model_copy(update={"name": launch.study, **changes})
 
 

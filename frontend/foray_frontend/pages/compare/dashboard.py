@@ -147,7 +147,7 @@ class Dashboard:
     @cached_property
     def experiments(self) -> list[Choice]:
         """Newest first."""
-        counts = count_by(self.session, "experiment_id", RunFilter())
+        counts = count_by(self.session, "experiment_id", RunFilter(trials=False))
         names = experiment_names(self.session, [*map(int, counts)])
         choices = [
             Choice(str(it), names[it], counts[str(it)]) for it in sorted(names, reverse=True)
@@ -165,7 +165,8 @@ class Dashboard:
     def _values_of(self, name: Literal["label", "task"]) -> list[Choice]:
         """Among the runs that the other filters leave."""
         try:
-            counts = count_by(self.session, name, self.view.but(**{name: None}).ask(RunFilter))
+            others = self.view.but(**{name: None}, trials=self.view.one("trials") or "false")
+            counts = count_by(self.session, name, others.ask(RunFilter))
         except InvalidInput:
             counts = {}
         return self._with_chosen(name, [Choice(it, it, runs) for it, runs in counts.items()])

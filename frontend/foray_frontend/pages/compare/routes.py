@@ -24,7 +24,7 @@ from foray.text.wording import plural
 from foray.validation import parse
 from foray_frontend.figures import curves
 from foray_frontend.figures.charts import Chart
-from foray_frontend.figures.palette import agent_colours
+from foray_frontend.figures.palette import GREY, agent_colours
 from foray_frontend.pages.compare.charts import CHARTS, to_json
 from foray_frontend.pages.compare.dashboard import Dashboard
 from foray_frontend.pages.compare.report import render_report
@@ -37,7 +37,7 @@ templates.filters.update(show=formats.show)
 templates.tests.update(estimate=lambda cell: isinstance(cell, Estimate))
 templates.globals.update(compare_tabs=TABS, compare_levels=curves.LEVELS)
 
-_SUFFIXES = {"csv": "csv", "markdown": "md", "latex": "tex"}
+SUFFIXES = {"csv": "csv", "markdown": "md", "latex": "tex"}
 _POINTS_OF_A_RUN = 1_200
 
 
@@ -107,7 +107,7 @@ def download_table(
         raise NotFound(unknown("table", name, TABLES))
     with db.read() as session:
         text = formats.render(TABLES[name](session, View.of(request)), format)
-    headers = download_headers(f"{name}.{_SUFFIXES[format]}")
+    headers = download_headers(f"{name}.{SUFFIXES[format]}")
     return Response(text, media_type="text/plain", headers=headers)
 
 
@@ -149,7 +149,7 @@ def read_run_chart(
             shown = {"from": query.from_, "to": query.to, "max_points": _POINTS_OF_A_RUN}
             return plots.series(session, run, parse(plots.SeriesQuery, asked | shown))
 
-        colour = agent_colours(session)[run.label]
+        colour = agent_colours(session).get(run.label, GREY)
         if query.metric:
             names = [*query.name, *query.metric[len(query.name) :]]
             metrics = {name: series(m) for name, m in zip(names, query.metric, strict=False)}

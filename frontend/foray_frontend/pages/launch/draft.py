@@ -16,6 +16,7 @@ from foray.experiments.schemas import AgentRequest, EnvironmentRequest, Launch
 from foray.records import Budget
 from foray.text.numbers import write_count
 from foray_frontend import form_values
+from foray_frontend.pages.launch import searches
 
 _MOST_ROWS = 1_000
 
@@ -88,6 +89,7 @@ class Draft:
             "unit": form_values.unit_of(budget),
         }
         draft = cls(fields.items())
+        draft.fields |= searches.write_tuning(launch.tuning) if launch.tuning else {}
         for agent in launch.agents:
             draft._fill_agent(agent)
         draft._fill_environments(launch.environments)
@@ -102,6 +104,10 @@ class Draft:
             f"{key}.environments": form_values.write_names(agent.environments or []),
             f"{key}.queue": agent.queue or "",
             f"{key}.device": agent.device,
+            f"{key}.tuned": "yes" if agent.search else "",
+            f"{key}.search": searches.write_space(agent.search)
+            if isinstance(agent.search, dict)
+            else "",
         }
         self._fill_params(key, agent.params, agent.grid)
 

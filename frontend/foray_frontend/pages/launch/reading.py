@@ -10,6 +10,7 @@ from foray.catalog.resolve import resolve_agent, resolve_task
 from foray.errors import InvalidInput, Problem
 from foray.records import Budget
 from foray_frontend import form_values
+from foray_frontend.pages.launch import searches
 from foray_frontend.pages.launch.draft import Draft
 from foray_frontend.pages.launch.fields import parameters
 
@@ -40,6 +41,9 @@ class Reading:
             "tags": form_values.read_names(draft["tags"]),
             **self.budget,
         }
+        self.tunes = any(draft[f"{key}.tuned"] for key in self.agents)
+        if self.tunes and (tuning := self._tuning(unit)):
+            self.request["tuning"] = tuning
 
     def entry(self, key: str) -> EnvironmentEntry | None:
         found = registry.find_environment(self.draft[key])
@@ -70,9 +74,15 @@ class Reading:
         """A fault that belongs to no field is kept under the empty name."""
         for problem in problems:
             name = self._field_of(problem.field or "")
-            self.errors.setdefault(name, problem.message if name else str(problem))
+            # One field holds a whole search, so its message says which parameter is meant.
+            _, _, searched = (problem.field or "").partition(".search.")
+            message = f"{searched}: {problem.message}" if searched else problem.message
+            self.errors.setdefault(name, message if name else str(problem))
 
     def _field_of(self, path: str) -> str:
+        if tuning := re.match(r"tuning\b\.?(\w*)", path):
+            name = "budget" if tuning[1] in ("steps", "episodes") else tuning[1]
+            return f"tuning.{name}" if name in searches.FIELDS else "tuning"
         parts = _ROW_FIELD.match(path)
         if parts is None:
             top = re.sub(r"\[.*", "", path)
@@ -85,17 +95,28 @@ class Reading:
             return f"{owner}.params.{parameter}"
         if field in ("steps", "episodes"):
             return f"{key}.budget"
-        return f"{key}.{field}" if field in _AGENT_FIELDS else key
+        return f"{key}.{field}" if field in (*_AGENT_FIELDS, "search") else key
 
     def _agent(self, key: str) -> dict[str, Any]:
         draft, entry = self.draft, registry.algorithms().get(self.draft[key])
+        model = entry.params if entry else Params
+        tuned = draft[f"{key}.tuned"]
         return {
             "algorithm": draft[key],
+            "search": self._read(f"{key}.search", searches.read_space, model) if tuned else None,
             **{name: draft[f"{key}.{name}"].strip() or None for name in _AGENT_FIELDS},
             "environments": form_values.read_names(draft[f"{key}.environments"]) or None,
             "device": draft[f"{key}.device"] or "auto",
-            **self._params(key, entry.params if entry else Params),
+            **self._params(key, model),
         }
+
+    def _tuning(self, unit: str) -> dict[str, Any]:
+        read = {
+            "seeds": self._read("tuning.seeds", form_values.read_seeds),
+            "environments": self._read("tuning.environments", searches.read_environments),
+            **(self._read("tuning.budget", form_values.read_budget, unit) or {}),
+        }
+        return searches.plain_values(self.draft.fields) | {n: v for n, v in read.items() if v}
 
     def _environment(self, key: str, group: str) -> dict[str, Any]:
         entry, unit = self.entry(key), form_values.unit_of(self.usual_budget(key))

@@ -10,16 +10,17 @@ from fastapi import APIRouter, Depends, Request, Response
 from foray.catalog import registry
 from foray.errors import InvalidInput
 from foray.experiments import launching, relaunch
-from foray.experiments.schemas import Addition, Launch, Launched
+from foray.experiments.schemas import Addition, Launch, Launched, Tuning
 from foray.experiments.service import get_experiment
 from foray.experiments.studies import write_out
 from foray.http.dependencies import CallerDep, DatabaseDep
 from foray.http.schemas import Id, Name, Phrase
 from foray.infra.db import Database, Session
 from foray.text.wording import plural
+from foray.tuning.service import is_tuned
 from foray.validation import parse
 from foray_frontend import form_values
-from foray_frontend.pages.launch import fields
+from foray_frontend.pages.launch import fields, searches
 from foray_frontend.pages.launch.draft import Draft
 from foray_frontend.pages.launch.reading import Reading
 from foray_frontend.rendering import link, redirect, render
@@ -156,6 +157,7 @@ def _form(
     reading, plan = Reading(draft), None
     with db.read() as session:
         experiment = None if add is None else get_experiment(session, add)
+        tuned = add is not None and is_tuned(session, add)
         try:
             plan = _launch(session, reading, add)
         except InvalidInput as error:
@@ -177,5 +179,8 @@ def _form(
         "algorithms": registry.algorithms(),
         "environments": registry.environments(),
         "fields": fields,
+        "searches": searches,
+        "tuned": tuned,
+        "usual_tuning": Tuning(),
     }
     return render(request, template, context, status=status)

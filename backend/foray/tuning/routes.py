@@ -1,0 +1,30 @@
+"""REST for an experiment's tuning."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from foray.comparisons.formats import render
+from foray.comparisons.queries import Format
+from foray.comparisons.routes import MEDIA_TYPES, OR_TEXT
+from foray.http.dependencies import DatabaseDep
+from foray.http.schemas import Id
+from foray.tuning.appendix import appendix_table
+from foray.tuning.schemas import TuningReport
+from foray.tuning.service import tuning_report
+
+router = APIRouter(tags=["tuning"])
+
+
+@router.get("/experiments/{experiment_id}/tuning", response_model=TuningReport, responses=OR_TEXT)
+def read_tuning(
+    experiment_id: Id,
+    db: DatabaseDep,
+    format: Annotated[Format, Query(description="Other than JSON, the appendix table.")] = "json",
+) -> TuningReport | Response:
+    """Each tuned agent's trials and chosen parameters."""
+    with db.read() as session:
+        report = tuning_report(session, experiment_id)
+    if format == "json":
+        return report
+    return Response(render(appendix_table(report), format), media_type=MEDIA_TYPES[format])

@@ -1,0 +1,61 @@
+"""An experiment's tuning as REST shows it."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from foray.experiments.schemas import Tuning
+from foray.records import Budget
+
+
+class Scale(BaseModel):
+    """The results on a task that count as 0 and as 1."""
+
+    zero: float
+    one: float
+    source: Literal["references", "presets"] = Field(
+        description="Random play and the optimum or human score, or else the first trials."
+    )
+
+    def of(self, result: float) -> float:
+        return (result - self.zero) / (self.one - self.zero)
+
+
+class TrialOut(BaseModel):
+    number: int = Field(description="From 1, which is the preset.")
+    params: dict[str, Any]
+    status: Literal["unfinished", "succeeded", "failed"]
+    value: float | None = Field(description="The mean over tasks of its scaled results.")
+    results: dict[str, float] = Field(description="By task, the objective's mean over seeds.")
+    error: str | None = Field(description="Why it lost.")
+    run_ids: list[int]
+
+
+class TunedAgent(BaseModel):
+    label: str
+    algorithm: str
+    task: str | None = Field(description="With `per_task`, the one that this search is for.")
+    status: Literal["searching", "stopped", "failed", "finished"]
+    space: dict[str, Any]
+    fixed: dict[str, Any] = Field(description="The parameters that its launch gave.")
+    budgets: dict[str, Budget] = Field(description="Of a trial's runs, by task.")
+    trials: list[TrialOut]
+    chosen: dict[str, Any] | None = Field(description="The winner's values, once there is one.")
+    chosen_trial: int | None
+    best_so_far: list[float | None] = Field(description="The best value up to each ended trial.")
+    expected_best: list[float | None] = Field(
+        description="The mean best value of 1, 2, … trials picked at random from those that ended."
+    )
+    seeds: list[int] = Field(description="Those that are reported.")
+    run_ids: list[int] = Field(description="The reported runs.")
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} on {self.task}" if self.task else self.label
+
+
+class TuningReport(BaseModel):
+    id: int
+    tuning: Tuning | None = Field(description="Null if the experiment tunes nothing.")
+    levels: dict[str, Scale] = Field(description="By task. All agents share them.")
+    agents: list[TunedAgent]

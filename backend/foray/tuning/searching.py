@@ -1,0 +1,166 @@
+"""Moving searches on. A step is one transaction under the experiment's lock, and can be redone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import exists, insert, select
+from sqlalchemy.orm import Session
+
+from foray.errors import ForayError, InvalidInput
+from foray.experiments.additions import stored_cell
+from foray.experiments.launching import cell_columns
+from foray.experiments.schemas import Tuning
+from foray.experiments.searches.planning import stored_searches, tasks_of, with_setting
+from foray.experiments.searches.tables import Search, Trial
+from foray.experiments.tables import Experiment
+from foray.http.schemas import MAX_NAME_LENGTH
+from foray.infra.db import Database, now
+from foray.records import Status
+from foray.runs.tables import UNFINISHED, Run
+from foray.tuning.objective import fix_levels, has_levels, ranked, score_trial
+from foray.tuning.proposals import propose, unguided_trials
+
+AWAITING = Run.awaits_search & (Run.status == "queued") & ~Run.hidden
+
+_ITS_RUN = (Run.experiment_id == Search.experiment_id) & (Run.search_key == Search.key)
+_OPEN = (Trial.search_id == Search.id) & Trial.results.is_(None) & Trial.error.is_(None)
+_TRAINING = exists().where(_ITS_RUN, Run.trial == Trial.number, Run.status.in_(UNFINISHED))
+_DUE = (
+    select(Search.experiment_id)
+    .where(Search.experiment_id.in_(select(Run.experiment_id).where(AWAITING)))
+    .where(exists().where(_ITS_RUN, AWAITING))
+    .where(~exists().where(_OPEN) | exists().where(_OPEN, ~_TRAINING.correlate(Search, Trial)))
+    .distinct()
+)
+
+
+def advance_searches(db: Database) -> None:
+    """A fault in one experiment is raised once the others have had their turn."""
+    with db.read() as session:
+        due = session.scalars(_DUE).all()
+    faults = []
+    for experiment_id in due:
+        try:
+            with db.write() as session:
+                _advance_experiment(session, experiment_id)
+        except Exception as error:
+            faults.append(error)
+    if faults:
+        raise faults[0]
+
+
+def _advance_experiment(session: Session, experiment_id: int) -> None:
+    # First: a second server waits here, and then sees the trials that this one has made.
+    session.get(Experiment, experiment_id, with_for_update={"key_share": True})
+    waiting = select(Run).where(Run.experiment_id == experiment_id, AWAITING).order_by(Run.id)
+    reported = defaultdict(list)
+    for run in session.scalars(waiting.with_for_update(key_share=True)):
+        reported[run.search_key].append(run)
+    searches = stored_searches(session, experiment_id)
+    active = [search for search in searches if search.key in reported]
+    for search in list(active):
+        try:
+            going = _Step(session, search, reported[search.key]).take(searches, active)
+        except ForayError as error:
+            # Such as a plug-in that is gone. Once that is mended, the runs can be resumed.
+            _end(session, reported[search.key], "failed", f"Its search cannot go on: {error}")
+            going = False
+        if not going:
+            active.remove(search)
+
+
+class _Step:
+    def __init__(self, session: Session, search: Search, reported: Sequence[Run]) -> None:
+        self._session, self._search, self._reported = session, search, reported
+        self._tuning = Tuning.model_validate(search.tuning)
+        self._tasks = tasks_of(search)
+
+    def take(self, searches: Sequence[Search], active: Sequence[Search]) -> bool:
+        """Score what has ended, then propose or choose. False if the search was stopped."""
+        search, tuning = self._search, self._tuning
+        if cancelled := self._score_trials():
+            reason = (
+                f"Its search stopped, because run {cancelled[0].id} of a trial was cancelled. "
+                "Resume the experiment to go on."
+            )
+            _end(self._session, self._reported, "cancelled", reason)
+            return False
+        fix_levels(search, searches, active)
+        informed = has_levels(search) and all(trial.ended for trial in search.trials)
+        if informed and len(search.trials) == tuning.trials:
+            self._release()
+            return True
+        wanted = max(unguided_trials(tuning), len(search.trials) + informed)
+        if len(search.trials) < wanted:
+            examples = {run.task: run for run in self._reported}.values()
+            tasks = [*self._tasks, *(stored_cell(run).setting for run in examples)]
+            for number in range(len(search.trials) + 1, wanted + 1):
+                search.trials.append(Trial(number=number, params=propose(search, tuning, tasks)))
+                self._queue(search.trials[-1], [])
+            search.runs_to_come = (tuning.trials - wanted) * len(self._tasks) * len(tuning.seeds)
+        return True
+
+    def _score_trials(self) -> list[Run]:
+        """Returns the cancelled runs. If their trials lost, the agent's budget would be cut."""
+        search = self._search
+        open_trials = {trial.number: trial for trial in search.trials if not trial.ended}
+        found = select(Run).where(
+            *(Run.experiment_id == search.experiment_id, Run.search_key == search.key),
+            *(Run.trial.in_(open_trials), Run.source == "trained", ~Run.hidden),
+        )
+        runs = defaultdict(list)
+        for run in self._session.scalars(found.order_by(Run.id)):
+            runs[run.trial].append(run)
+        for number, trial in open_trials.items():
+            own = runs[number]
+            if len(own) < len(self._tasks) * len(self._tuning.seeds):
+                self._queue(trial, own)
+            elif all(run.status in ("succeeded", "failed") for run in own):
+                score_trial(self._session, trial, own, self._tuning)
+        return [run for own in runs.values() for run in own if run.status == "cancelled"]
+
+    def _queue(self, trial: Trial, existing: Sequence[Run]) -> None:
+        """Make the runs that a trial lacks: all at first, and later any that were deleted."""
+        made = {(stored_cell(run).setting.identity, run.seed) for run in existing}
+        model, suffix = self._reported[0], f" (trial {trial.number})"
+        label = model.label[: MAX_NAME_LENGTH - len(suffix)] + suffix
+        rows = []
+        for task in self._tasks:
+            cell = with_setting(self._search, trial.params, task)
+            columns = cell_columns(replace(cell, label=label, grid_label=f"{model.label} trials"))
+            for name in ("experiment_id", "tags", "created_by", "priority"):
+                columns[name] = getattr(model, name)
+            seeds = [seed for seed in self._tuning.seeds if (task.identity, seed) not in made]
+            rows += [{**columns, "seed": seed, "trial": trial.number} for seed in seeds]
+        self._session.execute(insert(Run), rows)
+
+    def _release(self) -> None:
+        """Give the reported runs the winner's values, and so to the workers."""
+        search = self._search
+        if not (ranking := ranked(search)):
+            reason = f"Every trial of its search failed. The first: {search.trials[0].error}"
+            return _end(self._session, self._reported, "failed", reason)
+        winner = ranking[0][1]
+        search.winner = winner.number
+        # Those that are cancelled or in the trash too, so that an agent never has two settings.
+        awaiting = select(Run).where(
+            Run.experiment_id == search.experiment_id,
+            Run.search_key == search.key,
+            Run.awaits_search,
+        )
+        for run in self._session.scalars(awaiting.with_for_update(key_share=True)).all():
+            try:
+                cell = with_setting(search, winner.params, stored_cell(run).setting)
+            except InvalidInput as error:
+                _end(self._session, [run], "failed", f"The winner cannot run here: {error}")
+            else:
+                run.params, run.preset, run.overrides = cell.params, cell.preset, cell.overrides
+                run.memory_bytes, run.awaits_search = cell.memory_bytes, False
+        return None
+
+
+def _end(session: Session, runs: Sequence[Run], status: Status, reason: str) -> None:
+    moment = now(session)
+    for run in runs:
+        run.status, run.error, run.finished_at = status, reason, moment
