@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from foray.http.schemas import Moment, Name, Notes, Phrase, Step, Tags
+from foray.exports.searches import ArchivedSearch
+from foray.http.schemas import Count, Moment, Name, Notes, Phrase, Step, Tags
 from foray.runs.schemas import Outcome
 from foray.runs.tables import Run
 from foray.scheduling.attempts import storable
@@ -30,6 +31,7 @@ class Manifest(BaseModel):
     study: Name | None = None
     created_by: Name | None = None
     created_at: Moment | None = None
+    searches: list[ArchivedSearch] = []
     runs: list[str]
     """The folders, by which an import knows that none is missing."""
 
@@ -54,6 +56,8 @@ class RunHistory(BaseModel):
     attempt: Step
     elapsed: float = Field(ge=0, allow_inf_nan=False)
     attempts: list[ArchivedAttempt]
+    search_key: Phrase | None = None
+    trial: Count | None = None
 
 
 def export_key(run: Run) -> str:

@@ -15,6 +15,8 @@ def read_history(session: Session, run: Run) -> RunHistory:
         attempt=run.attempt,
         elapsed=run.elapsed,
         attempts=[ArchivedAttempt.model_validate(attempt) for attempt in attempts],
+        search_key=run.search_key,
+        trial=run.trial,
     )
 
 
@@ -23,6 +25,7 @@ def restore_history(session: Session, run: Run, history: RunHistory) -> None:
     if (history.attempt, history.elapsed) < (run.attempt, run.elapsed if run.attempt else 0):
         return
     run.created_at, run.attempt, run.elapsed = history.created_at, history.attempt, history.elapsed
+    run.search_key, run.trial = history.search_key, history.trial
     session.execute(delete(Attempt).where(Attempt.run_id == run.id))
     attempts = {attempt.number: attempt for attempt in history.attempts}
     session.add_all(Attempt(run_id=run.id, **dict(attempt)) for attempt in attempts.values())

@@ -8,6 +8,7 @@ from fastapi.responses import StreamingResponse
 
 from foray.experiments.service import get_experiment
 from foray.exports.archive import Manifest
+from foray.exports.searches import read_searches
 from foray.exports.service import stream_archive, stream_csv
 from foray.http.dependencies import ResourcesDep, download_headers
 from foray.http.schemas import Id
@@ -36,6 +37,7 @@ def export_experiment(
     """Download an experiment. Nothing is reduced."""
     with resources.db.read() as session:
         experiment = get_experiment(session, experiment_id)
+        searches = read_searches(session, experiment_id)
     stem = re.sub(r"\W+", "-", experiment.name)[:60].strip("-") or "experiment"
     if format != "archive":
         rows = stream_csv(resources.db, experiment_id, format)
@@ -48,6 +50,7 @@ def export_experiment(
         study=experiment.study,
         created_by=experiment.created_by,
         created_at=experiment.created_at,
+        searches=searches,
         runs=[],
     )
     chunks = stream_archive(

@@ -51,6 +51,8 @@ def snapshots(
 ) -> Iterator[Snapshot]:
     with db.read() as session:
         visible = select(Run.id).where(Run.experiment_id == experiment_id, ~Run.hidden)
+        # One that awaits its search has no points, and not yet its true parameters.
+        visible = visible.where(~Run.awaits_search)
         run_ids = session.scalars(visible.order_by(Run.id)).all()
     phases: tuple[Phase, ...] = get_args(Phase) if episodes else ()
     for run_id in run_ids:

@@ -53,8 +53,7 @@ def import_files(
         _check_extensions(plans)
         ids = [plan.stored.id if plan.stored else None for plan in plans]
         if not dry_run:
-            made = contents.manifest.created_at if contents.manifest else None
-            ids = [*Storing(resources, experiment, stored, plans, caller, made).run()]
+            ids = [*Storing(resources, experiment, stored, plans, caller, contents.manifest).run()]
     return Imported(
         experiment_id=experiment.id,
         experiment=experiment.name,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from itertools import islice
 
 from sqlalchemy import select, update
@@ -11,7 +10,9 @@ from sqlalchemy.orm import Session
 from foray.errors import Conflict
 from foray.experiments.service import find_experiment, get_experiment
 from foray.experiments.tables import Experiment
+from foray.exports.archive import Manifest
 from foray.exports.history import restore_history
+from foray.exports.searches import restore_searches
 from foray.imports.matching import Plan, visible_runs
 from foray.infra.db import take_turn
 from foray.infra.resources import Resources
@@ -42,8 +43,8 @@ class Storing:
     """The experiment's runs when the plans were made."""
     plans: Sequence[Plan]
     caller: str | None
-    created_at: datetime | None
-    """When an archive's experiment was first made."""
+    manifest: Manifest | None
+    """What an archive says of its experiment."""
     _ids: dict[int, int] = field(default_factory=dict)
     """New runs' ids, by the position of their plan."""
     _logged: dict[int, int] = field(default_factory=dict)
@@ -121,14 +122,16 @@ class Storing:
             experiment = session.get_one(Experiment, self.experiment.id)
             self._require(not experiment.deleted)
             # Only now: what has long been hidden counts as abandoned.
-            experiment.hidden, experiment.created_at = (
-                False,
-                self.created_at or experiment.created_at,
-            )
+            experiment.hidden = False
+            if self.manifest and self.manifest.created_at:
+                experiment.created_at = self.manifest.created_at
         else:
             get_experiment(session, self.experiment.id, lock=True)
             now = visible_runs(session, self.experiment.id)
             self._require(_imports(now) == _imports(self.stored))
+        restore_searches(
+            session, self.experiment.id, self.manifest.searches if self.manifest else []
+        )
         for position, plan in enumerate(self.plans):
             if unsent := plan.found.unsent:
                 run = tracking.deliver(session, self.experiment.id, unsent, self.caller)

@@ -15,6 +15,7 @@ from foray.comparisons.reference_scores import ReferenceScores
 from foray.errors import headline
 from foray.experiments.planning import BudgetedTask
 from foray.experiments.schemas import Tuning
+from foray.experiments.searches.levels import Scale
 from foray.experiments.searches.planning import tasks_of
 from foray.experiments.searches.tables import Search, Trial
 from foray.records.divergence import DIVERGED
@@ -23,7 +24,6 @@ from foray.series.lookup import find_series
 from foray.series.measure import Probe, measure
 from foray.series.packing import metric_key, usual_window
 from foray.series.queries import RETURN
-from foray.tuning.schemas import Scale
 
 
 def score_trial(session: Session, trial: Trial, runs: Sequence[Run], tuning: Tuning) -> None:

@@ -5,20 +5,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from foray.experiments.schemas import Tuning
+from foray.experiments.searches.levels import Scale
 from foray.records import Budget
-
-
-class Scale(BaseModel):
-    """The results on a task that count as 0 and as 1."""
-
-    zero: float
-    one: float
-    source: Literal["references", "presets"] = Field(
-        description="Random play and the optimum or human score, or else the first trials."
-    )
-
-    def of(self, result: float) -> float:
-        return (result - self.zero) / (self.one - self.zero)
 
 
 class TrialOut(BaseModel):

@@ -12,12 +12,13 @@ from sqlalchemy.orm import Session
 from foray.analysis.expected_best import expected_best
 from foray.catalog.tasks import task_name
 from foray.experiments.schemas import Tuning
+from foray.experiments.searches.levels import Scale
 from foray.experiments.searches.planning import stored_searches
 from foray.experiments.searches.tables import Search
 from foray.experiments.service import get_experiment
 from foray.runs.tables import Run
 from foray.tuning.objective import value_of
-from foray.tuning.schemas import Scale, TrialOut, TunedAgent, TuningReport
+from foray.tuning.schemas import TrialOut, TunedAgent, TuningReport
 
 
 def is_tuned(session: Session, experiment_id: int) -> bool:

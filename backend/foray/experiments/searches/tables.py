@@ -53,7 +53,7 @@ class Search(Base):
     winner: Mapped[int | None]
     """The number of the trial that was chosen."""
 
-    trials: Mapped[list[Trial]] = relationship(order_by=Trial.number, passive_deletes=True)
+    trials: Mapped[list[Trial]] = relationship(order_by=Trial.number, cascade="all, delete-orphan")
 
     @property
     def chosen(self) -> dict[str, Any] | None:

@@ -1,0 +1,24 @@
+"""The levels by which a task's results are scaled before tasks are averaged."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, FiniteFloat, model_validator
+
+
+class Scale(BaseModel):
+    """The results on a task that count as 0 and as 1."""
+
+    zero: FiniteFloat
+    one: FiniteFloat
+    source: Literal["references", "presets"] = Field(
+        description="Random play and the optimum or human score, or else the first trials."
+    )
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.one <= self.zero:
+            raise ValueError("one must lie above zero")
+        return self
+
+    def of(self, result: float) -> float:
+        return (result - self.zero) / (self.one - self.zero)

@@ -1,0 +1,34 @@
+from foray.tuning.searching import advance_searches
+from tests.support.reports import report
+from tests.support.tuning import ALONE, finish, launch, runs_of, train, tuning_of
+
+
+def test_a_search_travels_in_an_archive_and_a_later_one_completes_it(api, db):
+    def carry(source, name="copy"):
+        archive = api.get(f"/experiments/{source['id']}/export").content
+        files = {"files": ("fair.zip", archive)}
+        return api.post("/imports", files=files, data={"experiment": name})
+
+    def without_ids(launched):
+        found = tuning_of(api, launched)
+        for part in (*found["agents"], *found["agents"][0]["trials"]):
+            part["run_ids"] = len(part["run_ids"])
+        return found | {"id": None}
+
+    launched = launch(api, **ALONE)
+    advance_searches(db)
+    train(db)
+    advance_searches(db)
+    copy = {"id": carry(launched).raise_for_status().json()["experiment_id"]}
+    [agent] = tuning_of(api, copy)["agents"]
+    assert (agent["status"], len(agent["trials"]), agent["run_ids"]) == ("stopped", 3, [])
+
+    finish(db)
+    carry(launched).raise_for_status()
+    assert without_ids(copy) == without_ids(launched)
+    rates = {run["params"]["learning_rate"] for run in runs_of(api, copy, trials=False)}
+    assert rates == {*tuning_of(api, launched)["agents"][0]["chosen"].values()}
+    assert report(api, experiment=copy["id"])["labels"] == ["oppo"]
+
+    unequal = carry(launch(api, **ALONE, name="more", tuning={"trials": 9}))
+    assert (unequal.status_code, "tuned alike" in unequal.text) == (409, True)
