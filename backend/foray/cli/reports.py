@@ -97,7 +97,8 @@ def compare(
     human: Annotated[PerTask, typer.Option(help="What normalises to 1: Hopper:3200.")] = None,
     pool: Annotated[list[str] | None, typer.Option(help="A parameter to treat as a seed.")] = None,
     reduce: Annotated[
-        Literal["best", "mean"] | None, typer.Option(help="One row for an algorithm's grid.")
+        Literal["best", "best_overall", "mean"] | None,
+        typer.Option(help="One row for an algorithm's grid."),
     ] = None,
     by: Annotated[str | None, typer.Option(help="A row for each value of this parameter.")] = None,
     best_by: Annotated[

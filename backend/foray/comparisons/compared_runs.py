@@ -86,7 +86,10 @@ class ComparedRuns:
         if not labels or asked in labels:
             return asked if labels else None
         if asked:
-            alike = [label for label in labels if label.casefold() == asked.strip().casefold()]
+            wanted = asked.strip().casefold()
+            alike = [
+                *{g.label for g in self.groups if wanted in (g.label.casefold(), g.name.casefold())}
+            ]
             if len(alike) != 1:
                 raise InvalidInput(unknown("label", asked, labels), field="baseline")
             return alike[0]
@@ -95,7 +98,7 @@ class ComparedRuns:
         finished = Counter(g.label for g in self.groups if g.runs and not g.training)
 
         def preference(group: Group) -> tuple[Any, ...]:
-            ranks = (usual.get(name.casefold(), 2) for name in (group.label, group.algorithm))
+            ranks = (usual.get(name.casefold(), 2) for name in (group.name, group.algorithm))
             return not group.runs, *ranks, -finished[group.label], natural(group.label)
 
         return min(self.groups, key=preference).label
@@ -135,6 +138,9 @@ class ComparedRuns:
             spans.append(f"{' to '.join([first, *others[-1:]])} {unit}")
         reach = f"{'each task’s horizon of ' if ends[1:] else ''}{' or '.join(spans)}"
         sentences = [f"{fewest}{plural(max(counts), 'seed')} a line, up to {reach}."]
+        if picked := sorted({g.label for g in self.groups if g.best_of > 1}, key=natural):
+            where = "across tasks" if self.query.reduce == "best_overall" else "on each task"
+            sentences.append(f"Picked {where}, on the seeds shown: {listed(picked)}.")
         if self.query.failed:
             sentences.append(f"Failed seeds are counted by failed={self.query.failed}.")
         if self.query.protocols == "any":

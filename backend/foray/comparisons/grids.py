@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy.orm import Session
 
+from foray.comparisons.across_tasks import best_across, scaled_results
 from foray.comparisons.compared_runs import ComparedRuns, select_runs
-from foray.comparisons.groups import Group
+from foray.comparisons.groups import Group, picked_from
 from foray.comparisons.lines import differing, spelt, task_without
 from foray.comparisons.outcomes import Outcomes, measure_groups
 from foray.comparisons.protocols import DECISIVE, conflicts
@@ -29,32 +30,31 @@ Families = dict[tuple[str, str], list[Group]]
 """Each algorithm's settings, by task and the name of their one line."""
 
 
+class _Contest(NamedTuple):
+    """The settings that compete for one line on one task."""
+
+    rivals: list[Group]
+    varied: list[str]
+
+
 def select_lines(session: Session, query: Selection, parts: Sequence[Part] = ()) -> ComparedRuns:
     """The groups, with each grid reduced as `reduce` and `by` ask."""
     compared = select_runs(session, query, parts)
     by = query.by if query.by in _check_by(compared) else None
     if not (query.reduce or by):
         return compared
-    outcomes = {} if query.reduce == "mean" else measure_groups(session, compared)
-    reduced: dict[str, list[Group]] = defaultdict(list)
-    for (where, name), settings in _families(compared).items():
+    contests: dict[str, list[_Contest]] = defaultdict(list)
+    for (_, name), settings in _families(compared).items():
         varied = _varied(settings)
         for label, rivals in _split(name, settings, by).items():
-            if query.reduce == "mean":
-                line = _mean(label, rivals)
-            else:
-                best = _best(rivals, outcomes, compared)
-                # While any rival is unfinished the best may change, so the line is provisional.
-                others = [run for group in rivals if group is not best for run in group.selected]
-                setting = _setting(best, varied)
-                line = replace(best, label=label, selected=best.selected + others, setting=setting)
-                if beaten := [
-                    group.label for group in rivals if group.failed and group is not best
-                ]:
-                    line.note(
-                        "settings_failed", f"settings with failed seeds lose: {listed(beaten)}"
-                    )
-            reduced[where].append(line)
+            contests[label].append(_Contest(rivals, varied))
+    if query.reduce == "mean":
+        lines = [_mean(label, each.rivals) for label, own in contests.items() for each in own]
+    else:
+        lines = [*_best_lines(contests, measure_groups(session, compared), compared)]
+    reduced: dict[str, list[Group]] = defaultdict(list)
+    for line in lines:
+        reduced[line.task].append(line)
     for task in compared.tasks:
         task.groups = sorted(reduced[task.name], key=lambda group: natural(group.label))
     return compared
@@ -147,6 +147,40 @@ def _split(name: str, settings: list[Group], by: str | None) -> dict[str, list[G
         has_it = by is not None and by in group.params
         split[f"{name}({by}={spelt(group.params, by)})" if by and has_it else name].append(group)
     return split
+
+
+def _best_lines(
+    contests: dict[str, list[_Contest]], outcomes: Outcomes, compared: ComparedRuns
+) -> Iterator[Group]:
+    overall = compared.query.reduce == "best_overall"
+    scaled = scaled_results(outcomes, compared) if overall else {}
+    for name, own in contests.items():
+        # One count for all tasks, since a label must be the same on each.
+        best_of = max(len(contest.rivals) for contest in own)
+        winners = [_best(contest.rivals, outcomes, compared) for contest in own]
+        if overall:
+            settings = [group for contest in own for group in contest.rivals]
+            best_of = len({group.label for group in settings})
+            winners = best_across(settings, scaled, compared)
+        by_task = {group.task: group for group in winners}
+        for rivals, varied in own:
+            if best := by_task.get(rivals[0].task):
+                yield _winner(best, name, best_of, rivals, varied)
+
+
+def _winner(best: Group, name: str, best_of: int, rivals: list[Group], varied: list[str]) -> Group:
+    losers = [group for group in rivals if group is not best]
+    line = replace(
+        best,
+        label=name + picked_from(best_of),
+        best_of=best_of,
+        # While any rival is unfinished the best may change, so the line is provisional.
+        selected=best.selected + [run for group in losers for run in group.selected],
+        setting=_setting(best, varied),
+    )
+    if beaten := [group.label for group in losers if group.failed]:
+        line.note("settings_failed", f"settings with failed seeds lose: {listed(beaten)}")
+    return line
 
 
 def _best(rivals: list[Group], outcomes: Outcomes, compared: ComparedRuns) -> Group:

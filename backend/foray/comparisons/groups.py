@@ -8,6 +8,10 @@ from foray.records import Note
 from foray.runs.tables import UNFINISHED, Run
 
 
+def picked_from(settings: int) -> str:
+    return f" (best of {settings:,})" if settings > 1 else ""
+
+
 @dataclass(eq=False)
 class Group:
     task: str
@@ -38,6 +42,13 @@ class Group:
     """The one of its notes that says why it has runs but no figures."""
     setting: dict[str, Any] = field(default_factory=dict)
     """The parameters that picked it out of a grid."""
+    best_of: int = 1
+    """How many settings it was picked from, on the task where its agent has the most."""
+
+    @property
+    def name(self) -> str:
+        """The label, less what it says of `best_of`."""
+        return self.label.removesuffix(picked_from(self.best_of))
 
     @property
     def algorithm(self) -> str:

@@ -46,8 +46,10 @@ class Selection(RunFilter):
         max_length=20,
         description="A parameter of the task or the agent to treat as a seed, such as `mdp_seed`.",
     )
-    reduce: Literal["best", "mean"] | None = Field(
-        None, description="Turn each algorithm's settings into one line: the best, or their mean."
+    reduce: Literal["best", "best_overall", "mean"] | None = Field(
+        None,
+        description="Turn each algorithm's settings into one line: the best on each task, the one "
+        "that is best across tasks, or their mean.",
     )
     by: Phrase | None = Field(
         None, description="Give one line per value of this parameter, the others at their best."

@@ -5,11 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from foray.comparisons.formats import render
-from foray.comparisons.queries import Format
+from foray.comparisons.queries import ComparisonQuery, Format
 from foray.comparisons.routes import MEDIA_TYPES, OR_TEXT
-from foray.http.dependencies import DatabaseDep
+from foray.experiments.schemas import Launched
+from foray.http.dependencies import CallerDep, DatabaseDep
 from foray.http.schemas import Id
 from foray.tuning.appendix import appendix_table
+from foray.tuning.grid_winners import launch_winners, plan_winners
 from foray.tuning.schemas import TuningReport
 from foray.tuning.service import tuning_report
 
@@ -28,3 +30,14 @@ def read_tuning(
     if format == "json":
         return report
     return Response(render(appendix_table(report), format), media_type=MEDIA_TYPES[format])
+
+
+@router.post("/comparison/winners", status_code=201)
+def run_winners(
+    query: Annotated[ComparisonQuery, Query()], db: DatabaseDep, caller: CallerDep
+) -> Launched:
+    """Launch the best settings of a comparison's grids on new seeds, as a new experiment."""
+    with db.read() as session:
+        plan = plan_winners(session, query)
+    with db.write() as session:
+        return launch_winners(session, plan, caller)

@@ -87,19 +87,23 @@ def scores(api, **params):
 
 
 def test_a_grid_reduces_to_its_best_or_its_mean(api, grid):
-    assert scores(api, reduce="best") == {"ddqn": 10, "rlspo": 30}
-    assert scores(api, reduce="best", best_by="score")["rlspo"] == 60
-    assert scores(api, reduce="best", goal="min")["rlspo"] == 10
+    assert scores(api, reduce="best") == {"ddqn": 10, "rlspo (best of 4)": 30}
+    assert scores(api, reduce="best", best_by="score")["rlspo (best of 4)"] == 60
+    assert scores(api, reduce="best", goal="min")["rlspo (best of 4)"] == 10
     assert scores(api, reduce="mean")["rlspo"] == 30
     best = report(api, reduce="best")
     assert best["rows"][1]["setting"] == {"rate": 1, "noise": 2}
     assert "optimistic_best" in codes(best["warnings"])
     curves = by_label(report(api, "/curves", reduce="best")["items"])
-    assert curves["rlspo"]["run_ids"] == best["rows"][1]["run_ids"]
+    assert curves["rlspo (best of 4)"]["run_ids"] == best["rows"][1]["run_ids"]
 
 
 def test_by_gives_a_line_per_value_with_the_others_at_their_best(api, grid):
-    assert scores(api, by="noise") == {"ddqn": 10, "rlspo(noise=1)": 20, "rlspo(noise=2)": 30}
+    assert scores(api, by="noise") == {
+        "ddqn": 10,
+        "rlspo(noise=1) (best of 2)": 20,
+        "rlspo(noise=2) (best of 2)": 30,
+    }
     assert scores(api, by="noise", reduce="mean")["rlspo(noise=2)"] == 45
     noise, rate = report(api, "/comparison/sensitivity", window=1)["items"]
     assert (noise["values"], [score["value"] for score in noise["score"]]) == ([1, 2], [20, 30])
@@ -112,7 +116,9 @@ def test_grids_under_their_own_labels_stay_apart_and_hand_named_settings_join(ap
             store_flat(db, f"{stem}(a={a})", 1, algorithm="oppo", grid_label=stem)
     for label in ("fast", "slow"):
         store_flat(db, label, 1, algorithm="pomd")
-    assert report(api, reduce="best")["labels"] == ["no bonus", "oppo", "pomd"]
+    assert report(api, reduce="best")["labels"] == [
+        f"{name} (best of 2)" for name in ("no bonus", "oppo", "pomd")
+    ]
 
 
 def test_a_sweep_can_run_over_a_tasks_parameter(api, db):

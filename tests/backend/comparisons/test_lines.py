@@ -122,7 +122,7 @@ def test_scripts_whose_settings_differ_are_two_lines_until_the_user_pools_them(a
     for query in ({}, {"by": "optim.lr"}):
         scores = {label: row["score"]["value"] for label, row in rows(api, **query).items()}
         assert scores == {"dqn(optim.lr=0.1)": 10.5, "dqn(optim.lr=0.2)": 30.5}
-    assert [*rows(api, reduce="best")] == ["dqn"]
+    assert [*rows(api, reduce="best")] == ["dqn (best of 2)"]
     pooled = report(api, pool="optim.lr")
     assert [(row["label"], row["seeds"]) for row in pooled["rows"]] == [("dqn", 4)]
     assert "parameters_differ" in codes(pooled["warnings"])

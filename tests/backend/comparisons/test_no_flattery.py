@@ -106,7 +106,7 @@ def test_a_setting_with_failed_seeds_loses_to_any_without(api, db, failed):
         for seed in range(5):
             ending = ([50], "failed") if rate == 2 and seed else ([100], "succeeded")
             store_run(db, ending[0], [score], seed=seed, status=ending[1], **setting)
-    assert rows(api, reduce="best", **failed)["ddqn"]["setting"] == {"rate": 1}
+    assert rows(api, reduce="best", **failed)["ddqn (best of 2)"]["setting"] == {"rate": 1}
     assert (rows(api, reduce="mean", **failed)["ddqn"]["score"] is None) == (not failed)
 
 
@@ -205,7 +205,9 @@ def test_a_metric_that_foray_does_not_know_is_ranked_only_with_a_goal(api, db):
     assert answer["warnings"][0]["code"] == "goal_needed"
     refusal = api.get("/comparison", params={"metric": "td_error", "reduce": "best"})
     assert (refusal.status_code, refusal.json()["errors"][0]["field"]) == (422, "goal")
-    assert rows(api, metric="td_error", reduce="best", goal="min")["ddqn"]["setting"] == {"rate": 1}
+    assert rows(api, metric="td_error", reduce="best", goal="min")["ddqn (best of 2)"][
+        "setting"
+    ] == {"rate": 1}
 
 
 def test_what_a_figure_rests_on_reaches_every_form_with_one_line_for_each_kind(api, db):
@@ -260,7 +262,7 @@ def test_a_setting_loses_whose_seeds_diverged_at_once_or_were_abandoned(api, db,
     store_flat(db, "ddqn", 10, params={"rate": 1})
     store_flat(db, "ddqn", 400, params={"rate": 2})
     store_run(db, seed=1, params={"rate": 2}, **broken)
-    assert rows(api, reduce="best", failed="drop")["ddqn"]["setting"] == {"rate": 1}
+    assert rows(api, reduce="best", failed="drop")["ddqn (best of 2)"]["setting"] == {"rate": 1}
 
 
 def test_pooled_lines_have_a_ratio_only_if_they_played_the_same_tasks(api, db):
@@ -290,9 +292,8 @@ def test_a_value_from_past_the_horizon_is_no_score(api, db):
 def test_the_best_setting_is_not_the_easier_protocol_and_regret_is_judged_at_the_end(api, db):
     for rate, regrets in ((1, {10: 1, 100: 70}), (2, {10: 50, 100: 52})):
         store_run(db, params={"rate": rate}, metrics={"regret": regrets})
-    assert (
-        value(rows(api, metric="regret", reduce="best", task="CartPole-v1")["ddqn"], "score") == 52
-    )
+    best = rows(api, metric="regret", reduce="best", task="CartPole-v1")["ddqn (best of 2)"]
+    assert value(best, "score") == 52
     for sticky in (0, 0.25):
         store_flat(db, "a", 1, environment="Pong", environment_params={"sticky_actions": sticky})
     assert [*rows(api, reduce="best", task="Pong")] == [

@@ -159,8 +159,8 @@ def test_a_grid_shows_its_best_its_mean_and_each_parameter(web, db):
     assert "rate=0.01, size=2" in words
     assert "optimistic" in words
 
-    for reduce, level in {"best": 30, "mean": 16}.items():
-        curve = lines(panels(web, "curves", reduce=reduce)["Enduro"])["bdqn"]
+    for reduce, label, level in ("best", "bdqn (best of 4)", 30), ("mean", "bdqn", 16):
+        curve = lines(panels(web, "curves", reduce=reduce)["Enduro"])[label]
         assert curve["y"][-1] == pytest.approx(level)
     by_rate = panels(web, "sensitivity")["Enduro: rate"]
     assert by_rate["layout"]["xaxis"]["type"] == "log"

@@ -7,9 +7,10 @@ from fastapi.responses import HTMLResponse
 from pydantic import Field
 
 from foray.comparisons import formats
+from foray.comparisons.queries import Selection
 from foray.comparisons.schemas import Estimate
 from foray.errors import InvalidInput, NotFound, unknown
-from foray.http.dependencies import DatabaseDep, download_headers, unless_unchanged
+from foray.http.dependencies import CallerDep, DatabaseDep, download_headers, unless_unchanged
 from foray.http.schemas import Id, Name, Phrase
 from foray.infra.db import Session
 from foray.records import Phase, Points
@@ -21,6 +22,7 @@ from foray.runs.search import revision_of
 from foray.runs.service import get_run
 from foray.series.queries import Range
 from foray.text.wording import plural
+from foray.tuning.grid_winners import launch_winners, plan_winners
 from foray.validation import parse
 from foray_frontend.figures import curves
 from foray_frontend.figures.charts import Chart
@@ -84,6 +86,15 @@ def give_frames_per_step(
             correct_run(session, get_run(session, run_id, lock=True), correction)
     notice = f"Saved {correction.frames_per_step} frames a step for {plural(len(run_ids), 'run')}."
     return redirect(request, view.url(), notice)
+
+
+@router.post("/winners")
+def run_winners(request: Request, db: DatabaseDep, caller: CallerDep) -> Response:
+    with db.read() as session:
+        plan = plan_winners(session, View.of(request).ask(Selection))
+    with db.write() as session:
+        made = launch_winners(session, plan, caller)
+    return redirect(request, f"/experiments/{made.id}", f"Queued {plural(made.run_count, 'run')}.")
 
 
 @router.get("/report")
