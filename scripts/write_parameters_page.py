@@ -5,6 +5,7 @@ from pathlib import Path
 from foray.catalog import algorithms
 from foray.settings import Settings
 from foray.text.values import spell, spell_params
+from foray.tuning.appendix import space_in_words
 
 PAGE = Path(__file__).parents[1] / "docs" / "parameters.md"
 HEAD = """\
@@ -66,6 +67,9 @@ def algorithm_section(entry, described):
     ]
     if presets:
         parts.append(table(["preset", "default on", "meaning", "values"], presets))
+    if entry.search:
+        space = "; ".join(f"`{name}` {space_in_words(ends)}" for name, ends in entry.search.items())
+        parts.append(f"Its default [search space](tuning.md): {space}.\n")
     return "\n".join(parts)
 
 

@@ -38,6 +38,13 @@ def test_the_launching_pages_examples_launch(api):
 
 
 @only_sqlite
+def test_the_tuning_pages_example_costs_what_it_says(api):
+    [launch] = map(yaml.safe_load, blocks("tuning.md", "yaml"))
+    plan = api.post("/experiments?dry_run=true", json=launch).json()
+    assert (plan["run_count"], plan["trial_run_count"]) == (190, 160)
+
+
+@only_sqlite
 def test_the_rest_and_getting_started_examples_run(cluster, tmp_path):
     cluster.serve()
     assert '"run_ids":[1,2,3,4]' in shell(

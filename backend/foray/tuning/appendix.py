@@ -18,7 +18,7 @@ def appendix_table(report: TuningReport) -> Table:
     for agent in report.agents:
         chosen = {name: spell(value) for name, value in (agent.chosen or {}).items()}
         rows += [
-            [agent.title, name, _space(values), chosen.get(name)]
+            [agent.title, name, space_in_words(values), chosen.get(name)]
             for name, values in agent.space.items()
         ]
         rows += [[agent.title, name, "fixed", spell(v)] for name, v in agent.fixed.items()]
@@ -31,14 +31,11 @@ def appendix_table(report: TuningReport) -> Table:
     )
 
 
-def _space(values: Any) -> str:
+def space_in_words(values: Any) -> str:
     if isinstance(values, list):
         return ", ".join(map(spell, values))
-    ends = (
-        f"{values[end]:,.0f}" if values["whole"] else f"{values[end]:.12g}"
-        for end in ("low", "high")
-    )
-    return " to ".join(ends) + (", log scale" if values["log"] else "")
+    ends = " to ".join(f"{values[end]:,.15g}" for end in ("low", "high"))
+    return f"{ends}, log scale" if values.get("log") else ends
 
 
 def objective_in_words(tuning: Tuning) -> str:
