@@ -22,7 +22,8 @@ def scaled_results(outcomes: Outcomes, compared: ComparedRuns) -> dict[Group, fl
 
     Where that is unknown, the unit is the farthest that any line lies from the task's floor.
     """
-    results, scaled = _results(outcomes, compared), {}
+    results = _results(outcomes, compared)
+    scaled: dict[Group, float] = {}
     for task in compared.tasks:
         own = {group: results[group] for group in task.groups if group in results}
         farthest = max((abs(value - task.floor) for value in own.values()), default=0)

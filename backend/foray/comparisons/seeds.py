@@ -31,7 +31,7 @@ def choose_runs(
     session: Session, groups: Sequence[Group], series: Mapping[int, Series], asked: Collection[str]
 ) -> None:
     """Fill in each group's runs, and note the others. `asked` is the status filter."""
-    lost = _lost(session, [run for group in groups for run in group.selected])
+    lost = lost_runs(session, [run for group in groups for run in group.selected])
     contents = _contents(session, groups, series)
     for group in groups:
         fates = {run: _fate(run, run.id in series, run.id in lost, asked) for run in group.selected}
@@ -49,7 +49,7 @@ def named(runs: Sequence[Run]) -> str:
     return f"run{'s' * (len(runs) > 1)} {listed(sorted(run.id for run in runs), 12)}"
 
 
-def _lost(session: Session, runs: Sequence[Run]) -> set[int]:
+def lost_runs(session: Session, runs: Sequence[Run]) -> set[int]:
     """The failed runs whose machine was at fault: it crashed, or the script went silent."""
     failed = [run for run in runs if run.status == "failed"]
     if not failed:

@@ -13,6 +13,7 @@ from foray.errors import InvalidInput
 from foray.experiments.planning import (
     AgentOnTask,
     BudgetedTask,
+    agent_key,
     check_size,
     count_first,
     members,
@@ -150,7 +151,9 @@ def _stored_agents_on(
 ) -> tuple[list[AgentOnTask], list[Note]]:
     agents: dict[str, list[AgentOnTask]] = {}
     for cell in stored:
-        key = json.dumps([cell.label, cell.algorithm, cell.overrides], sort_keys=True)
+        # A tuned agent is one agent, even if it has a winner for each task.
+        made_from = agent_key(cell.search_key) if cell.search_key else cell.overrides
+        key = json.dumps([cell.label, cell.algorithm, made_from], sort_keys=True)
         agents.setdefault(key, []).append(cell)
     check_size(len(agents) * len(settings) * seeds)
     cells: list[AgentOnTask] = []

@@ -111,7 +111,7 @@ def plan_settings(
     problems: list[Problem] = []
     for position, request in enumerate(environments):
         with _blaming(f"environments[{position}]", request, problems):
-            for name, point in itertools.product(members(request.name), grid_points(request)):
+            for name, point in itertools.product(members(request.name), _points(request)):
                 task = resolve_task(name, {**request.params, **point})
                 settings.append(BudgetedTask(task, request.budget or budget or task.entry.budget))
     if problems:
@@ -133,7 +133,7 @@ def plan_cells(
     for position, indexes in chosen.items():
         agent = agents[position]
         with _blaming(f"agents[{position}]", agent, problems):
-            for index, point in itertools.product(indexes, grid_points(agent)):
+            for index, point in itertools.product(indexes, _points(agent)):
                 cells.append((index, plan_cell(agent, settings[index], point)))
     if problems:
         raise InvalidInput.of(problems[:_MOST_PROBLEMS])
@@ -160,14 +160,19 @@ def plan_cell(agent: AgentRequest, setting: BudgetedTask, point: Mapping[str, An
         queue=agent.queue or default_queue(entry, agent.device),
         device=agent.device,
         memory_bytes=entry.memory(resolved.params, setting.task.facts, setting.budget),
-        search_key=search_key(agent, point) if agent.search else None,
+        search_key=search_key(agent) if agent.search else None,
     )
 
 
-def search_key(agent: AgentRequest, point: Mapping[str, Any]) -> str:
+def search_key(agent: AgentRequest) -> str:
     """Equal for the same request, so that a search which an experiment has is not made again."""
-    parts = agent.algorithm, agent.label, agent.preset, {**agent.params, **point}, agent.search
+    parts = agent.algorithm, agent.label, agent.preset, agent.params, agent.search
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def agent_key(key: str) -> str:
+    """A search's key without the task that `per_task` adds to it."""
+    return key.partition(" ")[0]
 
 
 def members(name: str) -> list[str]:
@@ -179,7 +184,7 @@ def _grid_size(grid: Mapping[str, Sequence[Any]]) -> int:
     return math.prod(len(values) for values in grid.values())
 
 
-def grid_points(request: AgentRequest | EnvironmentRequest) -> Iterator[dict[str, Any]]:
+def _points(request: AgentRequest | EnvironmentRequest) -> Iterator[dict[str, Any]]:
     for name in request.grid.keys() & request.params.keys():
         raise InvalidInput("is given in both params and grid", field=f"grid.{name}")
     for values in itertools.product(*request.grid.values()):

@@ -11,7 +11,7 @@ from foray.errors import Conflict
 from foray.experiments.schemas import AgentRequest, Tuning
 from foray.experiments.searches.levels import Scale
 from foray.experiments.searches.planning import stored_searches
-from foray.experiments.searches.spaces import Numbers
+from foray.experiments.searches.spaces import Numbers, holds
 from foray.experiments.searches.tables import Search, Trial
 from foray.http.schemas import Count, Name, Notes, ParamValues, Phrase, Step
 from foray.runs.schemas import BudgetRequest
@@ -47,16 +47,10 @@ class ArchivedSearch(BaseModel, from_attributes=True):
             raise ValueError("a search needs a label, and a winner that is one of its trials")
         for number, trial in enumerate(self.trials, 1):
             if trial.params.keys() != self.space.keys() or not all(
-                _holds(values, trial.params[name]) for name, values in self.space.items()
+                holds(values, trial.params[name]) for name, values in self.space.items()
             ):
                 raise ValueError(f"trial {number} lies outside its search's space")
         return self
-
-
-def _holds(values: Numbers | list[Any], value: Any) -> bool:
-    if isinstance(values, list):
-        return value in values
-    return isinstance(value, int | float) and values.low <= value <= values.high
 
 
 def read_searches(session: Session, experiment_id: int) -> list[ArchivedSearch]:

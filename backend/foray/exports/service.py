@@ -39,7 +39,9 @@ def stream_csv(
     episodes = kind == "episodes"
 
     def rows() -> Iterator[Row]:
-        for snapshot in snapshots(db, experiment_id, episodes=episodes, metrics=not episodes):
+        # Grouped by algorithm and task, the rows of trials would pass for results.
+        found = snapshots(db, experiment_id, episodes=episodes, metrics=not episodes, trials=False)
+        for snapshot in found:
             run = snapshot.run
             lead = run.id, *map(protect_cell, (run.label, run.algorithm, run.task)), run.seed
             yield from ((*lead, *row, run.already_means) for row in snapshot.episode_rows())

@@ -47,12 +47,18 @@ class Snapshot:
 
 
 def snapshots(
-    db: Database, experiment_id: int, *, episodes: bool = True, metrics: bool = True
+    db: Database,
+    experiment_id: int,
+    *,
+    episodes: bool = True,
+    metrics: bool = True,
+    trials: bool = True,
 ) -> Iterator[Snapshot]:
     with db.read() as session:
         visible = select(Run.id).where(Run.experiment_id == experiment_id, ~Run.hidden)
         # One that awaits its search has no points, and not yet its true parameters.
         visible = visible.where(~Run.awaits_search)
+        visible = visible if trials else visible.where(Run.trial.is_(None))
         run_ids = session.scalars(visible.order_by(Run.id)).all()
     phases: tuple[Phase, ...] = get_args(Phase) if episodes else ()
     for run_id in run_ids:

@@ -7,10 +7,13 @@ from sqlalchemy.orm import Session
 from foray.catalog.resolve import load_agent, load_task
 from foray.errors import Conflict
 from foray.infra.db import now
-from foray.records import Budget
+from foray.records import Budget, Note
 from foray.runs.schemas import RunResumption
 from foray.runs.tables import UNFINISHED, Run
 from foray.text.wording import listed
+
+TRIAL_LOST = Note(code="trial_lost", message="Its trial lost, because this run failed")
+"""Marks a failed run that its search has counted, and that therefore cannot be resumed."""
 
 
 def cancel(session: Session, runs: Sequence[Run]) -> list[Run]:
@@ -30,7 +33,8 @@ def why_not_resume(run: Run, budget: Budget | None) -> str | None:
     if run.status in UNFINISHED:
         return f"it is still {run.status}"
     if run.trial is not None:
-        return None if run.status == "cancelled" else "it is a trial, and its result stands"
+        stands = run.status == "succeeded" or TRIAL_LOST.model_dump() in run.warnings
+        return "it is a trial, and its result stands" if stands else None
     if run.status == "succeeded" and budget is None:
         return "it has spent its budget. Give a larger one to train for longer"
     if budget and budget.share_used(run.step, run.episodes) == 1:

@@ -68,9 +68,11 @@ def _notes(report: TuningReport, tuning: Tuning) -> list[str]:
         + " (set by the presets)" * (scale.source == "presets")
         for task, scale in report.levels.items()
     )
+    where = " on its task" if tuning.per_task else ", averaged over tasks"
     notes.append(
         f"The winner has the {'highest' if tuning.direction == 'max' else 'lowest'} "
-        f"{objective_in_words(tuning)}, averaged over tasks after scaling each to 0 and 1"
+        f"{objective_in_words(tuning)}{where}. "
+        "Results are scaled to 0 and 1"
         f"{': ' * bool(scales)}{scales}. The sampler's seed was {tuning.sampler_seed}."
     )
     for agent in report.agents:

@@ -1,5 +1,6 @@
 """The next setting to try, from an Optuna study that is rebuilt in memory from the trials."""
 
+import json
 import math
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
@@ -10,12 +11,12 @@ import numpy as np
 from foray.experiments.planning import BudgetedTask
 from foray.experiments.schemas import Tuning
 from foray.experiments.searches.planning import MOST_DRAWS, first_setting, why_refused
-from foray.experiments.searches.spaces import Numbers, Setting, Space, load_space
+from foray.experiments.searches.spaces import Numbers, Setting, Space, draws, load_space
 from foray.experiments.searches.tables import Search
 from foray.tuning.objective import value_of
 
-_MOST_GUIDED = 10
-"""How often TPE is asked for a setting that can be used, before one is drawn at random."""
+_MOST_ASKED = 10
+"""How often Optuna is asked for a setting that can be used, before far cheaper draws take over."""
 _DIGITS = 3
 """Proposals are rounded, so that the value printed in a paper is the value that ran."""
 
@@ -26,20 +27,23 @@ def unguided_trials(tuning: Tuning) -> int:
 
 
 def propose(search: Search, tuning: Tuning, tasks: Sequence[BudgetedTask]) -> Setting:
-    """A setting that the agent takes on all `tasks`. It repeats one only if it finds no other.
+    """A setting that the agent takes on all `tasks`. Once none is new, they take turns again.
 
     It depends on the seed and the earlier trials alone, and not on workers or timing.
     """
     if not search.trials:
         return first_setting(search, tasks)
     tried = [trial.params for trial in search.trials]
-    guided = _MOST_GUIDED if len(tried) >= unguided_trials(tuning) else 0
+    distinct = [*{json.dumps(setting, sort_keys=True): setting for setting in tried}.values()]
+    repeat = distinct[len(tried) % len(distinct)]
+    if len(distinct) < len(tried):
+        return repeat
     asked = chain(
-        islice(_ask(search, tuning, guided=True), guided),
-        islice(_ask(search, tuning, guided=False), MOST_DRAWS),
+        islice(_ask(search, tuning, guided=len(tried) >= unguided_trials(tuning)), _MOST_ASKED),
+        islice(draws(load_space(search.space), len(tried)), MOST_DRAWS),
     )
     usable = (s for s in asked if s not in tried and not why_refused(search, s, tasks))
-    return next(usable, tried[len(tried) // 2])
+    return next(usable, repeat)
 
 
 def _ask(search: Search, tuning: Tuning, guided: bool) -> Iterator[Setting]:

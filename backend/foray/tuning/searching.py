@@ -7,7 +7,8 @@ from dataclasses import replace
 from sqlalchemy import exists, insert, select
 from sqlalchemy.orm import Session
 
-from foray.errors import ForayError, InvalidInput
+from foray.comparisons.seeds import lost_runs
+from foray.errors import ForayError, InvalidInput, unknown
 from foray.experiments.additions import stored_cell
 from foray.experiments.launching import cell_columns
 from foray.experiments.schemas import Tuning
@@ -17,11 +18,17 @@ from foray.experiments.tables import Experiment
 from foray.http.schemas import MAX_NAME_LENGTH
 from foray.infra.db import Database, now
 from foray.records import Status
+from foray.runs import lifecycle
+from foray.runs.service import warn_once
 from foray.runs.tables import UNFINISHED, Run
+from foray.series.queries import RETURN
+from foray.series.read import metric_names
 from foray.tuning.objective import fix_levels, has_levels, ranked, score_trial
 from foray.tuning.proposals import propose, unguided_trials
 
 AWAITING = Run.awaits_search & (Run.status == "queued") & ~Run.hidden
+_MOST_AT_ONCE = 25
+"""Trials proposed in one step, which holds SQLite's write lock. More follow as each one ends."""
 
 _ITS_RUN = (Run.experiment_id == Search.experiment_id) & (Run.search_key == Search.key)
 _OPEN = (Trial.search_id == Search.id) & Trial.results.is_(None) & Trial.error.is_(None)
@@ -79,19 +86,18 @@ class _Step:
     def take(self, searches: Sequence[Search], active: Sequence[Search]) -> bool:
         """Score what has ended, then propose or choose. False if the search was stopped."""
         search, tuning = self._search, self._tuning
-        if cancelled := self._score_trials():
-            reason = (
-                f"Its search stopped, because run {cancelled[0].id} of a trial was cancelled. "
-                "Resume the experiment to go on."
-            )
-            _end(self._session, self._reported, "cancelled", reason)
+        open_runs = self._open_runs()
+        if stop := self._why_stop([run for runs in open_runs.values() for run in runs]):
+            _end(self._session, self._reported, stop[0], f"Its search stopped, because {stop[1]}")
             return False
+        self._score_trials(open_runs)
         fix_levels(search, searches, active)
         informed = has_levels(search) and all(trial.ended for trial in search.trials)
         if informed and len(search.trials) == tuning.trials:
             self._release()
             return True
         wanted = max(unguided_trials(tuning), len(search.trials) + informed)
+        wanted = min(wanted, len(search.trials) + _MOST_AT_ONCE)
         if len(search.trials) < wanted:
             examples = {run.task: run for run in self._reported}.values()
             tasks = [*self._tasks, *(stored_cell(run).setting for run in examples)]
@@ -101,24 +107,54 @@ class _Step:
             search.runs_to_come = (tuning.trials - wanted) * len(self._tasks) * len(tuning.seeds)
         return True
 
-    def _score_trials(self) -> list[Run]:
-        """Returns the cancelled runs. If their trials lost, the agent's budget would be cut."""
+    def _open_runs(self) -> dict[Trial, list[Run]]:
         search = self._search
-        open_trials = {trial.number: trial for trial in search.trials if not trial.ended}
+        trials = {trial.number: trial for trial in search.trials if not trial.ended}
         found = select(Run).where(
             *(Run.experiment_id == search.experiment_id, Run.search_key == search.key),
-            *(Run.trial.in_(open_trials), Run.source == "trained", ~Run.hidden),
+            *(Run.trial.in_(trials), Run.source == "trained", ~Run.hidden),
         )
-        runs = defaultdict(list)
+        runs: dict[Trial, list[Run]] = {trial: [] for trial in trials.values()}
         for run in self._session.scalars(found.order_by(Run.id)):
-            runs[run.trial].append(run)
-        for number, trial in open_trials.items():
-            own = runs[number]
-            if len(own) < len(self._tasks) * len(self._tuning.seeds):
-                self._queue(trial, own)
-            elif all(run.status in ("succeeded", "failed") for run in own):
-                score_trial(self._session, trial, own, self._tuning)
-        return [run for own in runs.values() for run in own if run.status == "cancelled"]
+            runs[trials[run.trial or 0]].append(run)
+        return runs
+
+    def _why_stop(self, runs: Sequence[Run]) -> tuple[Status, str] | None:
+        """What is not a setting's fault must not lose a trial, or its agent would get fewer."""
+        for run in runs:
+            if run.status == "cancelled":
+                return (
+                    "cancelled",
+                    f"its run {run.id} was cancelled. Resume the experiment to go on.",
+                )
+        for run_id in sorted(lost_runs(self._session, runs)):
+            return "failed", f"its run {run_id} kept crashing. Retry the failed runs to go on."
+        metric, done = self._tuning.metric, [run.id for run in runs if run.status == "succeeded"]
+        if done and metric != RETURN and not any(trial.results for trial in self._search.trials):
+            names = metric_names(self._session, done)
+            if metric not in names:
+                lifecycle.cancel(self._session, [run for run in runs if run.status == "queued"])
+                return "failed", f"its objective is an {unknown('metric', metric, names)}"
+        return None
+
+    def _score_trials(self, open_runs: dict[Trial, list[Run]]) -> None:
+        for trial, runs in open_runs.items():
+            if len(runs) < len(self._tasks) * len(self._tuning.seeds):
+                self._queue(trial, runs)
+            elif all(run.status in ("succeeded", "failed") for run in runs):
+                score_trial(self._session, trial, runs, self._tuning)
+                for run in (run for run in runs if run.status == "failed"):
+                    warn_once(run, lifecycle.TRIAL_LOST)
+
+    def _give_up(self) -> None:
+        """When every trial fails the cause may lie elsewhere, so a resume tries them again."""
+        search = self._search
+        reason = f"Every trial of its search failed. The first: {search.trials[0].error}"
+        _end(self._session, self._reported, "failed", reason)
+        for trial in search.trials:
+            trial.error = None
+        for run in (run for runs in self._open_runs().values() for run in runs):
+            run.warnings = [w for w in run.warnings if w["code"] != lifecycle.TRIAL_LOST.code]
 
     def _queue(self, trial: Trial, existing: Sequence[Run]) -> None:
         """Make the runs that a trial lacks: all at first, and later any that were deleted."""
@@ -139,8 +175,8 @@ class _Step:
         """Give the reported runs the winner's values, and so to the workers."""
         search = self._search
         if not (ranking := ranked(search)):
-            reason = f"Every trial of its search failed. The first: {search.trials[0].error}"
-            return _end(self._session, self._reported, "failed", reason)
+            self._give_up()
+            return
         winner = ranking[0][1]
         search.winner = winner.number
         # Those that are cancelled or in the trash too, so that an agent never has two settings.
@@ -157,7 +193,6 @@ class _Step:
             else:
                 run.params, run.preset, run.overrides = cell.params, cell.preset, cell.overrides
                 run.memory_bytes, run.awaits_search = cell.memory_bytes, False
-        return None
 
 
 def _end(session: Session, runs: Sequence[Run], status: Status, reason: str) -> None:

@@ -57,6 +57,9 @@ def agent_colours(session: Session) -> dict[str, str]:
 def styles_of(labels: Iterable[str], colours: Mapping[str, str]) -> Styles:
     """A label with no colour of its own, such as a metric's name, takes the figure's rarest."""
     labels = list(dict.fromkeys(labels))
+    # The best of a grid keeps its agent's colour.
+    names = {label: label if label in colours else label.split(" (best of ")[0] for label in labels}
+    colours = {label: colours[name] for label, name in names.items() if name in colours}
     styles, used = {}, Counter[str]()
     for label in sorted(labels, key=lambda label: label not in colours):
         colour = colours.get(label) or min(COLOURS, key=used.__getitem__)

@@ -1,5 +1,6 @@
 """How searches went: the best so far, the expected best, and the result against each parameter."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -77,7 +78,11 @@ def _value_axis(report: TuningReport, **more: Any) -> Json:
 def _parameter_axis(name: str, space: Any, values: Sequence[Any]) -> tuple[Json, Sequence[float]]:
     """The axis, and each value's place on it. A list's values are spaced evenly."""
     if not isinstance(space, list):
-        return axis(name, log=space["log"]), values
+        # The whole space, so that a winner at an end of it can be seen to be there.
+        low, high = (math.log10(space[e]) if space["log"] else space[e] for e in ("low", "high"))
+        margin, decades = 0.06 * (high - low), space["log"] and 1 <= high - low <= 4
+        ends = [low - margin, high + margin]
+        return axis(name, log=space["log"], range=ends, dtick=1 if decades else None), values
     ticks: Json = {"tickvals": [*range(len(space))], "ticktext": [plain(spell(v)) for v in space]}
     return axis(name, range=[-0.5, len(space) - 0.5], **ticks), [*map(space.index, values)]
 

@@ -2,7 +2,7 @@ import pytest
 
 from foray.catalog import registry
 from tests.support.stores import only_sqlite
-from tests.support.tuning import ALONE, FAIR, RATES, launch, runs_of
+from tests.support.tuning import ALONE, FAIR, RATES, launch, runs_of, tuning_of
 
 pytestmark = only_sqlite
 
@@ -24,7 +24,7 @@ def test_bad_tuning_is_refused_by_field(api):
         (searching({"learning_rate": 0.1}), rate, "or a range"),
         (searching({"learning_rate": [0.1, "fast"]}), rate, "valid number"),
         (searching(RATES, params={"learning_rate": 1}), rate, "also fixed"),
-        (searching(RATES, grid={"learning_rate": [1, 2]}), rate, "also fixed"),
+        (searching(RATES, grid={"samples": [1, 2]}), "agents[0].grid", "more trials"),
         (searching({"learning_rat": [1]}), rate[:-1], "'learning_rate'"),
         (searching({"samples": {"low": 1, "high": 2.5}}), "agents[0].search.samples", "whole"),
         (searching({"doubling": {"low": 0, "high": 1}}), "agents[0].search.doubling", "list"),
@@ -69,6 +69,18 @@ def test_each_learner_has_a_default_space_that_it_takes_from_end_to_end(backend,
     assert entry.search
     for end in ("low", "high"):
         entry.params(**{parameter: ends[end] for parameter, ends in entry.search.items()})
+
+
+def test_the_default_space_leaves_what_makes_a_named_preset_itself(api):
+    agents = [
+        {"algorithm": "oppo", "preset": "no_bonus", "search": "default"},
+        {"algorithm": "rlspo", "preset": "paper", "search": "default"},
+    ]
+    launched = launch(api, agents=agents, tuning={"environments": ["RandomMDP"], "episodes": None})
+    oppo, rlspo = tuning_of(api, launched)["agents"]
+    assert [*oppo["space"]] == ["learning_rate"]
+    assert [*rlspo["space"]] == ["learning_rate", "transition_variance"]
+    assert [budget["episodes"] for budget in oppo["budgets"].values()] == [FAIR["episodes"]]
 
 
 def test_reported_runs_say_that_they_await_the_search(api):

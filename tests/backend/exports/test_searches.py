@@ -30,5 +30,8 @@ def test_a_search_travels_in_an_archive_and_a_later_one_completes_it(api, db):
     assert rates == {*tuning_of(api, launched)["agents"][0]["chosen"].values()}
     assert report(api, experiment=copy["id"])["labels"] == ["oppo"]
 
+    rows = api.get(f"/experiments/{launched['id']}/export", params={"format": "episodes"}).text
+    assert (",oppo," in rows, "trial" in rows) == (True, False)
+
     unequal = carry(launch(api, **ALONE, name="more", tuning={"trials": 9}))
     assert (unequal.status_code, "tuned alike" in unequal.text) == (409, True)

@@ -11,9 +11,10 @@ from foray.catalog.resolve import resolve_task
 from foray.experiments.purge import purge
 from foray.infra.db import Database
 from foray.tuning.searching import advance_searches
+from tests.support.queueing import add_worker, claim, end
 from tests.support.reports import report
 from tests.support.stores import only_sqlite
-from tests.support.tuning import ALONE, FAIR, RATES, finish, launch, peak, runs_of, train, tuning_of
+from tests.support.tuning import ALONE, FAIR, finish, launch, peak, runs_of, train, tuning_of
 
 
 def status_of(api, launched):
@@ -138,27 +139,47 @@ def test_a_trial_that_diverges_loses_and_does_not_fail_the_experiment(api, db):
 
 
 @only_sqlite
-def test_when_every_trial_fails_the_reported_runs_fail_and_say_why(api, db):
-    launched = launch(api, **ALONE, tuning={"objective": "gap", "goal": "min"})
-    finish(db)
+@pytest.mark.parametrize("cause", ["Every trial", "kept crashing"])
+def test_what_is_no_settings_fault_stops_the_search_until_it_is_retried(api, resources, db, cause):
+    launched = launch(api, **ALONE)
+    if cause == "Every trial":
+        finish(db, lambda run: None)
+    else:
+        advance_searches(db)
+        worker = add_worker(db)
+        for _ in range(resources.settings.max_crashes):
+            end(resources, claim(resources, worker), "lost")
+        finish(db)
     assert status_of(api, launched) == "failed"
-    for run in runs_of(api, launched, trials=False):
-        assert run["error"].startswith("Every trial of its search failed")
-        assert "gave no gap" in run["error"]
+    assert all(cause in run["error"] for run in runs_of(api, launched, trials=False))
+    api.post(f"/experiments/{launched['id']}/resume", json={"status": ["failed"]})
+    finish(db)
+    [agent] = tuning_of(api, launched)["agents"]
+    assert [trial["status"] for trial in agent["trials"]] == ["succeeded"] * 4
+    assert status_of(api, launched) == "succeeded"
+
+
+@only_sqlite
+def test_a_metric_that_the_agent_lacks_stops_the_search_at_once(api, db):
+    launched = launch(api, **ALONE, tuning={"objective": "gap", "goal": "min", "trials": 3})
+    finish(db)
+    *reported, _only_trial = runs_of(api, launched)
+    assert ["unknown metric 'gap'" in run["error"] for run in reported] == [True, True]
 
 
 @only_sqlite
 def test_a_setting_that_is_refused_or_was_tried_costs_no_trial(api, db):
     agents = [
         {"algorithm": "pomd", "search": {"delta": {"low": 0.5, "high": 5}}},
-        {"algorithm": "rlspo", "search": {"samples": [1, 2, 3, 4, 5, 6]}},
+        {"algorithm": "rlspo", "search": {"samples": [1, 2, 3]}},
     ]
     launched = launch(api, agents=agents, environments=["RiverSwim"], tuning={"trials": 7})
     finish(db)
     pomd, rlspo = map(settings_of, tuning_of(api, launched)["agents"])
-    assert (pomd[0], rlspo[0]) == ({"delta": 0.5}, {"samples": 6})
+    assert (pomd[0], rlspo[0]) == ({"delta": 0.5}, {"samples": 3})
     assert len({each["delta"] for each in pomd if each["delta"] < 1}) == len(rlspo) == 7
-    assert len({each["samples"] for each in rlspo[:6]}) == 6
+    assert len({each["samples"] for each in rlspo[:3]}) == 3
+    assert rlspo[3:] == rlspo[:4]
 
 
 @pytest.mark.parametrize(
@@ -229,7 +250,7 @@ def test_an_added_agent_gets_the_same_tuning(api, db):
     pomd = [{"algorithm": "pomd", "search": "default"}]
     unequal = add(api, launched, agents=pomd, tuning={"trials": 50})
     assert unequal.json()["errors"][0]["field"] == "tuning"
-    assert add(api, launched, agents=pomd).json()["run_count"] == 4 + 4
+    assert add(api, launched, agents=pomd, environments=["DeepSea"]).json()["run_count"] == 2 + 4
     finish(db)
     first, added = tuning_of(api, launched)["agents"]
     assert (len(added["trials"]), added["budgets"]) == (4, first["budgets"])
@@ -241,22 +262,14 @@ def test_tuning_may_use_other_tasks_or_pick_a_winner_for_each(api, db):
     elsewhere = launch(api, **ALONE, tuning={"environments": ["DeepSea"]})
     agents = [{"algorithm": "oppo", "search": {"learning_rate": [0.1, 1]}}]
     apart = launch(api, agents=agents, tuning={"per_task": True, "trials": 2})
-    add(api, apart, environments=["RandomMDP"], episodes=20)
     finish(db, lambda run: run.params["learning_rate"] * (-1 if run.task == "RiverSwim" else 1))
+    assert add(api, apart, environments=["RandomMDP"], episodes=20).json()["run_count"] == 2 + 2
+    finish(db, lambda run: run.params["learning_rate"])
     tasks = {(run["trial"] is None, run["environment"]) for run in runs_of(api, elsewhere)}
     assert tasks == {(True, "RiverSwim"), (False, "DeepSea")}
     reported = runs_of(api, apart, trials=False)
     rates = {(run["environment"], run["params"]["learning_rate"]) for run in reported}
     assert rates == {("RiverSwim", 0.1), ("DeepSea", 1), ("RandomMDP", 1)}
-
-
-@only_sqlite
-def test_each_point_of_a_grid_has_its_own_search(api, db):
-    agent = {"algorithm": "rlspo", "grid": {"samples": [1, 5]}, "search": RATES}
-    launched = launch(api, agents=[agent], environments=["RiverSwim"], tuning={"trials": 2})
-    finish(db)
-    found = [(a["label"], a["fixed"], a["status"]) for a in tuning_of(api, launched)["agents"]]
-    assert found == [(f"rlspo(samples={m})", {"samples": m}, "finished") for m in (1, 5)]
 
 
 @only_sqlite

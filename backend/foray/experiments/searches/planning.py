@@ -14,9 +14,9 @@ from foray.errors import InvalidInput, Problem
 from foray.experiments.planning import (
     AgentOnTask,
     BudgetedTask,
+    agent_key,
     check_size,
     count_first,
-    grid_points,
     plan_cell,
     plan_settings,
     search_key,
@@ -26,6 +26,7 @@ from foray.experiments.searches.spaces import (
     Setting,
     Space,
     brought_inside,
+    default_space,
     draws,
     dump_space,
     load_space,
@@ -129,7 +130,7 @@ def plan_searches(
     cells = [_keyed(cell, tuning) for cell in cells]
     _check_labels([*cells, *(cell for cell, _ in stored_runs)])
     plan = SearchPlan([], tuning=tuning, warnings=[*_untuned(request)])
-    models = {_agent_key(s.key): _Model("agents", s.agent, load_space(s.space)) for s in stored}
+    models = {agent_key(s.key): _Model("agents", s.agent, load_space(s.space)) for s in stored}
     models |= _requested(request)
     known = {search.key: search for search in stored}
     reported: dict[str, list[AgentOnTask]] = defaultdict(list)
@@ -137,12 +138,15 @@ def plan_searches(
         if cell.search_key and cell.search_key not in known:
             reported[cell.search_key].append(cell)
     for key, group in reported.items():
-        model, own = models[_agent_key(key)], [cell.setting for cell in group]
+        model, own = models[agent_key(key)], [cell.setting for cell in group]
         model = replace(model, agent={**model.agent, "label": group[0].label})
-        tasks = _tuning_tasks(tuning, own, stored)
+        tasks = _earlier_tasks(model, tuning, own, stored)
+        tasks = tasks or _tuning_tasks(tuning, own, request.budget)
+        tasks = [*{task.identity: task for task in tasks}.values()]
         known[key] = search = _new_search(key, model, tuning, tasks)
         plan.searches.append(search)
         plan.trial_cells += _first_trial(search, model.field, tasks, own)
+    plan.warnings += _unequal_tasks([*known.values()], tuning) if plan.searches else []
     plan.cells = [_settled(c, known[c.search_key]) if c.search_key else c for c in cells]
     return plan
 
@@ -161,18 +165,28 @@ def _requested(request: Addition) -> dict[str, _Model]:
     problems: list[Problem] = []
     for position, agent in enumerate(request.agents):
         where = f"agents[{position}]"
-        for point in grid_points(agent) if agent.search else ():
-            entry, fixed = registry.get_algorithm(agent.algorithm), {**agent.params, **point}
-            try:
-                space = read_space(entry, agent.search or {}, fixed)
-            except InvalidInput as error:
-                problems += [Problem(f"{where}.{p.field}", p.message) for p in error.problems]
-                break
-            own = agent.model_dump(include={"algorithm", "preset", "queue", "device"})
-            models[search_key(agent, point)] = _Model(where, {**own, "params": fixed}, space)
+        if not agent.search:
+            continue
+        try:
+            space = _space_of(agent)
+        except InvalidInput as error:
+            problems += [Problem(f"{where}.{p.field}", p.message) for p in error.problems]
+        else:
+            own = agent.model_dump(include={"algorithm", "preset", "params", "queue", "device"})
+            models[search_key(agent)] = _Model(where, own, space)
     if problems:
         raise InvalidInput.of(problems)
     return models
+
+
+def _space_of(agent: AgentRequest) -> Space:
+    if agent.grid:
+        message = "would give this agent more trials than the others. List its values in search"
+        raise InvalidInput(message, field="grid")
+    entry = registry.get_algorithm(agent.algorithm)
+    if isinstance(agent.search, dict):
+        return read_space(entry, agent.search, agent.params)
+    return default_space(entry, agent.preset, agent.params)
 
 
 def _shared_tuning(request: Addition, stored: Sequence[Search]) -> Tuning:
@@ -194,14 +208,10 @@ def _check_seeds(tuning: Tuning, reported: set[int], settled: bool) -> None:
         )
 
 
-def _agent_key(key: str) -> str:
-    return key.partition(" ")[0]
-
-
 def _keyed(cell: AgentOnTask, tuning: Tuning) -> AgentOnTask:
     if not (cell.search_key and tuning.per_task):
         return cell
-    return replace(cell, search_key=f"{_agent_key(cell.search_key)} {cell.setting.name}")
+    return replace(cell, search_key=f"{agent_key(cell.search_key)} {cell.setting.name}")
 
 
 def _check_labels(cells: Sequence[AgentOnTask]) -> None:
@@ -219,30 +229,41 @@ def _untuned(request: Addition) -> Iterator[Note]:
     entries = [(agent, registry.get_algorithm(agent.algorithm)) for agent in request.agents]
     if labels := [a.label or entry.name for a, entry in entries if entry.search and not a.search]:
         message = (
-            f"Other agents are tuned, but not {listed(labels)}, so the comparison favours those. "
-            "To tune them alike, give search: default."
+            f"Other agents get a search, but not {listed(labels)}, so they are not tuned alike. "
+            "To give one, use search: default."
         )
         yield Note(code="untuned_agents", message=message)
 
 
 def _tuning_tasks(
-    tuning: Tuning, reported: Sequence[BudgetedTask], stored: Sequence[Search]
+    tuning: Tuning, reported: Sequence[BudgetedTask], launched: Budget | None
 ) -> list[BudgetedTask]:
-    """An added agent gets the tasks and budgets of the earlier searches, where it has them."""
-    if tuning.environments and stored:
-        return tasks_of(stored[0])
-    if tuning.environments:
-        count_first(Addition(environments=tuning.environments), 1)
-        try:
-            tasks = plan_settings(tuning.environments, tuning.budget)
-        except InvalidInput as error:
-            problems = [Problem(f"tuning.{p.field}", p.message) for p in error.problems]
-            raise InvalidInput.of(problems) from None
-    else:
-        earlier = {task.identity: task for search in stored for task in tasks_of(search)}
-        tasks = [earlier[task.identity] for task in reported if task.identity in earlier]
-        tasks = tasks or [replace(task, budget=tuning.budget or task.budget) for task in reported]
-    return [*{task.identity: task for task in tasks}.values()]
+    if not tuning.environments:
+        return [replace(task, budget=tuning.budget or task.budget) for task in reported]
+    count_first(Addition(environments=tuning.environments), 1)
+    try:
+        return plan_settings(tuning.environments, tuning.budget or launched)
+    except InvalidInput as error:
+        problems = [Problem(f"tuning.{p.field}", p.message) for p in error.problems]
+        raise InvalidInput.of(problems) from None
+
+
+def _earlier_tasks(
+    model: _Model, tuning: Tuning, reported: Sequence[BudgetedTask], stored: Sequence[Search]
+) -> list[BudgetedTask]:
+    """An added agent is tuned where the earlier ones were, as far as it can run there."""
+    tasks = [task for search in stored for task in tasks_of(search)]
+    if tuning.per_task:
+        return [task for task in tasks if task.identity in {own.identity for own in reported}]
+    return [task for task in tasks if not why_refused(Search(agent=model.agent), {}, [task])]
+
+
+def _unequal_tasks(searches: Sequence[Search], tuning: Tuning) -> Iterator[Note]:
+    places = {s.agent["label"]: sorted(task.name for task in tasks_of(s)) for s in searches}
+    if not tuning.per_task and len({tuple(names) for names in places.values()}) > 1:
+        said = "; ".join(f"{label} on {listed(names)}" for label, names in places.items())
+        message = f"Agents are tuned on different tasks, which favours those with fewer: {said}."
+        yield Note(code="unequal_tuning", message=message)
 
 
 def _new_search(key: str, model: _Model, tuning: Tuning, tasks: Sequence[BudgetedTask]) -> Search:

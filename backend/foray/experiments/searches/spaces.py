@@ -67,13 +67,25 @@ def dump_space(space: Space) -> dict[str, Any]:
     return {name: v if isinstance(v, list) else v.model_dump() for name, v in space.items()}
 
 
-def read_space(entry: AlgorithmEntry, given: Mapping[str, Any] | str, fixed: Setting) -> Space:
-    """A launch's `search`. Errors name the field ``search`` or ``search.NAME``."""
-    if isinstance(given, str):
-        given = {name: values for name, values in entry.search.items() if name not in fixed}
-        if not given:
-            why = "has its whole default space fixed" if entry.search else "has no default space"
-            raise InvalidInput(f"{entry.name} {why}. Name what to search", field="search")
+def default_space(entry: AlgorithmEntry, preset: str | None, fixed: Setting) -> Space:
+    """Less what is fixed, and what a named preset sets outside it, as no_bonus does the bonus."""
+    named = entry.presets[preset].values if preset else {}
+    space = read_space(entry, {n: v for n, v in entry.search.items() if n not in fixed}, fixed)
+    space = {n: values for n, values in space.items() if n not in named or holds(values, named[n])}
+    if not space:
+        why = "has its whole default space fixed" if entry.search else "has no default space"
+        raise InvalidInput(f"{entry.name} {why}. Name what to search", field="search")
+    return space
+
+
+def holds(values: Numbers | list[Any], value: Any) -> bool:
+    if isinstance(values, list):
+        return value in values
+    return _is_number(value) and bool(values.low <= value <= values.high)
+
+
+def read_space(entry: AlgorithmEntry, given: Mapping[str, Any], fixed: Setting) -> Space:
+    """A launch's `search`. Errors name the field ``search.NAME``."""
     space: Space = {}
     problems: list[Problem] = []
     for name in sorted(given):
@@ -83,7 +95,7 @@ def read_space(entry: AlgorithmEntry, given: Mapping[str, Any] | str, fixed: Set
                 message = unknown("parameter", name, entry.params.model_fields)
                 raise InvalidInput(message, field=field)
             if name in fixed:
-                raise InvalidInput("is also fixed, in params or grid", field=field)
+                raise InvalidInput("is also fixed in params", field=field)
             read = _choices if isinstance(given[name], list | tuple) else _numbers
             space[name] = read(entry, name, given[name])
         except InvalidInput as error:

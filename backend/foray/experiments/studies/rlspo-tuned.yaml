@@ -25,9 +25,9 @@ sizes:
     launch:
       agents:
         - *rlspo
-        - {algorithm: rlspo, label: rlspo with σ₂² = d, params: {reward_variance: null}, search: default}
+        - {algorithm: rlspo, label: rlspo with σ₂² = d, preset: paper, search: default}
         - *oppo
-        - {algorithm: oppo, label: oppo without bonus, preset: no_bonus, params: {bonus_scale: 0}, search: default}
+        - {algorithm: oppo, label: oppo without bonus, preset: no_bonus, search: default}
         - *pomd
       environments: [RiverSwim]
       seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
