@@ -1,4 +1,4 @@
-"""The studies of the linear agents: tune, run on fresh seeds, print tables and draw the figures.
+"""The linear agents' studies that need no server: run them, print tables and draw the figures.
 
     python benchmarks/linear_studies.py [riverswim] [sensitivity] [random-mdp] [regret]
 
@@ -29,14 +29,12 @@ DECADES = 0.001, 0.01, 0.1, 1.0, 10.0
 Family = tuple[Setting, str, Sequence[float]]
 """An agent, the parameter that sets how much it explores, and the values tried."""
 
-RIVER_TUNING = [Trial("RiverSwim", seed) for seed in range(100, 120)]
+RIVER_TUNING = [Trial("RiverSwim", seed) for seed in range(100, 103)]
 RIVER_FRESH = [Trial("RiverSwim", seed) for seed in range(40)]
 RIVER_RATES = 0.03, 0.1, 0.3, 1.0
 RIVER_AGENTS: Mapping[str, Family] = {
     "RLSPO": (Setting("rlspo", {"reward_variance": 0.1}), "transition_variance", DECADES),
-    "RLSPO, σ₂² = d": (Setting("rlspo", preset="paper"), "transition_variance", DECADES),
     "OPPO": (Setting("oppo"), "bonus_scale", DECADES),
-    "OPPO, no bonus": (Setting("oppo"), "bonus_scale", (0.0,)),
     # Its bonus carries a factor of about 440 here, so its range lies lower.
     "POMD": (Setting("pomd"), "bonus_scale", (1e-5, 1e-4, 1e-3, 1e-2, 1e-1)),
 }
@@ -135,58 +133,27 @@ def save(figure: Figure, path: Path) -> None:
 
 
 def river_swim(runs: Runs, figures: Path) -> None:
-    tuning, fresh = RIVER_TUNING, RIVER_FRESH
-    # Three seeds miss a setting that collapses now and then, so the best four go on to twenty.
-    best = {
-        label: runs.ranked(runs.ranked(grid(family, RIVER_RATES), tuning[:3])[:4], tuning)[0]
-        for label, family in RIVER_AGENTS.items()
-    }
-    tuned = {label: runs.results([setting], fresh) for label, setting in best.items()}
-    summarise(RIVER_AGENTS, best, tuned)
-    default = runs.results([Setting("rlspo")], fresh)
+    """RLSPO's default, and the effect of M. `tuned_riverswim.py` has the tuned agents."""
+    default = runs.results([Setting("rlspo")], RIVER_FRESH)
     lowest = f"{100 * default.final_shares.min():.1f}"
     row = ["default", interval(100 * default.final_shares, 1), lowest]
     table(
         ["RLSPO", "% of optimum", "lowest", "regret"], [[*row, interval(default.regret[:, -1], 0)]]
     )
-
-    # A mean over all settings chooses nothing, so the tuning runs can serve for it.
-    pooled = {
-        label: runs.results(grid(family, RIVER_RATES), tuning[:3])
-        for label, family in RIVER_AGENTS.items()
-    }
+    bold = Setting("rlspo", {"transition_variance": 0.1, "learning_rate": 1.0})
     rows = []
-    for label, found_all in pooled.items():
-        by_setting = found_all.final_shares.reshape(-1, 3).mean(axis=1)
-        good = f"{(by_setting >= 0.95).sum()} of {len(by_setting)}"
-        rows.append([label, f"{100 * by_setting.mean():.0f}", good])
-    table(["agent", "% of optimum, mean over settings", "settings at 95%"], rows)
-
-    by_samples = {
-        f"M = {count}": runs.results([best["RLSPO"].but(samples=count)], fresh[20:25])
-        for count in (1, 5, 25, 100)
-    }
-    rows = [
-        [label, interval(100 * one.final_shares, 1), interval(one.regret[:, -1], 0)]
-        for label, one in by_samples.items()
-    ]
-    table(["RLSPO", "% of optimum", "regret"], rows)
-
-    figure, axes = panels(3)
-    views = {"Tuned": tuned, "Mean over settings": pooled, "RLSPO by M": by_samples}
-    for (title, view), panel in zip(views.items(), axes, strict=True):
-        draw(panel, title, SHARE, {label: one.shares for label, one in view.items()})
-    save(figure, figures / "linear-riverswim.png")
+    for count in (1, 5, 25, 100):
+        one = runs.results([bold.but(samples=count)], RIVER_FRESH[20:25])
+        rows.append([count, interval(100 * one.final_shares, 1), interval(one.regret[:, -1], 0)])
+    table(["M", "% of optimum", "regret"], rows)
 
 
 def sensitivity(runs: Runs, figures: Path) -> None:
-    swept = {label: RIVER_AGENTS[label] for label in ("RLSPO", "OPPO", "POMD")}
-    figure, axes = panels(len(swept))
+    figure, axes = panels(len(RIVER_AGENTS))
     rows = []
-    for (label, family), panel in zip(swept.items(), axes, strict=True):
+    for (label, family), panel in zip(RIVER_AGENTS.items(), axes, strict=True):
         chosen = [
-            runs.ranked(grid(family, RIVER_RATES, value), RIVER_TUNING[:3])[0]
-            for value in family[2]
+            runs.ranked(grid(family, RIVER_RATES, value), RIVER_TUNING)[0] for value in family[2]
         ]
         found = {describe(one, family): runs.results([one], RIVER_FRESH) for one in chosen}
         draw(panel, label, SHARE, {name: one.shares for name, one in found.items()})
