@@ -41,9 +41,19 @@ document.addEventListener("htmx:beforeSwap", (event) => {
 
 document.addEventListener("htmx:sendError", () => say(LOST, { lasting: true }));
 
+let leaving = false;
+document.addEventListener("htmx:beforeOnLoad", ({ detail: { xhr } }) => {
+  leaving ||= xhr.getAllResponseHeaders().toLowerCase().includes("hx-redirect:");
+});
+addEventListener("pageshow", () => (leaving = false));
+
 document.addEventListener("htmx:responseError", ({ detail: { elt, xhr } }) => {
   // The session has ended or the thing was deleted, and the full page says which.
-  if (elt.matches("[data-live]") && [401, 404].includes(xhr.status)) return location.reload();
+  if (elt.matches("[data-live]") && [401, 404].includes(xhr.status)) {
+    // If this page is doing the deleting, a reload would cut off its way to the next.
+    if (!leaving && !document.querySelector("[hx-post].htmx-request")) location.reload();
+    return;
+  }
   const isText = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
   const message = (isText && xhr.responseText) || `The server answered ${xhr.status}.`;
   if (elt.matches("dialog form")) refuse(elt, message);
