@@ -14,7 +14,7 @@ from foray.runs.tables import Run
 ROOT = Path(__file__).parents[2]
 
 
-def shared_data(*parts):
+def real_results(*parts):
     """A path among the real results. CONTRIBUTING.md says where each of them is published."""
     folder = os.environ.get("TEST_RESULTS_DIR")
     if not folder:

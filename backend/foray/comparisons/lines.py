@@ -15,7 +15,7 @@ from foray.catalog.tasks import task_name
 from foray.comparisons.groups import Group
 from foray.comparisons.protocols import conflicts, protocol
 from foray.errors import InvalidInput
-from foray.records.settings import run_settings
+from foray.records.agent_settings import run_settings
 from foray.runs.tables import Run
 from foray.text.values import spell
 

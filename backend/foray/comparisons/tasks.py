@@ -6,7 +6,7 @@ from foray.comparisons.groups import Group
 from foray.comparisons.reference_scores import ReferenceScores
 from foray.comparisons.schemas import TaskOut, Unit
 from foray.records import Note
-from foray.runs.correcting import family_of
+from foray.runs.applying_corrections import family_of
 from foray.runs.tables import Run
 
 

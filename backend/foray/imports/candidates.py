@@ -11,7 +11,7 @@ from foray.imports.paths import known_environment
 from foray.imports.schemas import Answers, WaitingRun
 from foray.imports.uploads import File
 from foray.records import RunInfo
-from foray.runs.correcting import corrected, split_task, task_of
+from foray.runs.applying_corrections import corrected, split_task, task_of
 from foray.runs.corrections import Corrections
 
 Source = Callable[[str | None], Sequence[Draft | Found]]

@@ -6,7 +6,7 @@ import numpy as np
 
 from foray.catalog.tasks import task_facts
 from foray.records import Episodes, Floats, Phase
-from foray.runs.correcting import split_task
+from foray.runs.applying_corrections import split_task
 
 _NEARLY_ALL = 0.75
 _FEW = 0.2

@@ -15,7 +15,7 @@ from foray.imports.paths import algorithm_in, known_environment, read_path
 from foray.imports.schemas import Answers
 from foray.imports.uploads import UnreadableFile, check_limit
 from foray.records import Phase, RunInfo, RunRecord
-from foray.runs.correcting import corrected, family_of, split_task, with_frames
+from foray.runs.applying_corrections import corrected, family_of, split_task, with_frames
 
 # Each override asks again what a run's path says.
 _hints = lru_cache(maxsize=limits.MAX_RUNS)(read_path)

@@ -13,7 +13,7 @@ from foray.imports.drafts import Draft
 from foray.imports.finishing import environment_of
 from foray.imports.schemas import Overrides
 from foray.records import Phase
-from foray.runs.correcting import family_of
+from foray.runs.applying_corrections import family_of
 
 ATARI_FRAMES = 4
 

@@ -17,7 +17,7 @@ from foray.imports.copies import Log, agree
 from foray.imports.drafts import Found
 from foray.imports.schemas import Action
 from foray.records import Episodes, Floats, Phase, Points
-from foray.runs.correcting import changes_to, task_of
+from foray.runs.applying_corrections import changes_to, task_of
 from foray.runs.corrections import Corrections
 from foray.runs.tables import UNFINISHED, Artifact, Run
 from foray.series import read

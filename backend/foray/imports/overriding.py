@@ -14,7 +14,7 @@ from foray.imports.pooling import clashing_folders
 from foray.imports.schemas import Answers, FileAnswers, Overrides
 from foray.imports.uploads import File
 from foray.records import Note
-from foray.runs.correcting import family_of
+from foray.runs.applying_corrections import family_of
 from foray.runs.corrections import Corrections
 from foray.text.wording import listed, plural
 from foray.validation import parse

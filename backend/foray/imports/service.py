@@ -21,7 +21,7 @@ from foray.imports.storing import Storing
 from foray.imports.uploads import Upload, check_limit, relative
 from foray.infra.resources import Resources
 from foray.records import Note
-from foray.runs.correcting import corrected, task_of
+from foray.runs.applying_corrections import corrected, task_of
 from foray.runs.service import run_info
 from foray.runs.tables import UNFINISHED, Run
 from foray.text.wording import plural

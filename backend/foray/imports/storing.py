@@ -17,8 +17,8 @@ from foray.imports.matching import Plan, visible_runs
 from foray.infra.db import take_turn
 from foray.infra.resources import Resources
 from foray.records import Episodes, Phase, Points, RunRecord
+from foray.runs.applying_corrections import correct_run
 from foray.runs.artifacts import upload
-from foray.runs.correcting import correct_run
 from foray.runs.points import add_points, drop_points_after
 from foray.runs.service import get_run, run_columns
 from foray.runs.tables import Artifact, Run

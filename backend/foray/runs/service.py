@@ -9,7 +9,7 @@ from foray.catalog.entries import Facts
 from foray.catalog.tasks import canonical_environment, task_facts, task_name
 from foray.errors import NotFound
 from foray.records import Note, RunInfo
-from foray.runs.correcting import correct_run
+from foray.runs.applying_corrections import correct_run
 from foray.runs.schemas import RunChanges
 from foray.runs.tables import Run
 

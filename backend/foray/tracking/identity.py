@@ -8,7 +8,7 @@ from typing import Any
 from foray.catalog.tasks import canonical_environment, protocol_of, task_name
 from foray.errors import Conflict
 from foray.records import RunInfo
-from foray.records.settings import run_settings
+from foray.records.agent_settings import run_settings
 from foray.text.wording import listed
 
 _SEED = re.compile(r"(?i)(.*[_.-])?seed")

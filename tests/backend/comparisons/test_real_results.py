@@ -10,14 +10,14 @@ from rliable import metrics
 
 from foray.catalog.references import ATARI_57, BDQN_PAPER
 from foray.catalog.registry import get_environment
-from tests.support.data import shared_data
+from tests.support.data import real_results
 from tests.support.reports import by_label, report
 from tests.support.stores import only_sqlite
 from tests.support.uploads import upload_folder
 
 
 def published(name):
-    with shared_data("scores", name).open() as file:
+    with real_results("scores", name).open() as file:
         return {get_environment(row.pop("game")).name: row for row in csv.DictReader(file)}
 
 
@@ -35,7 +35,7 @@ def test_the_catalogue_carries_the_published_tables():
 def final_normalised_scores(agent):
     """[runs, games], straight from the files."""
     columns = []
-    for path in sorted(shared_data("dopamine").glob("*.json")):
+    for path in sorted(real_results("dopamine").glob("*.json")):
         frame = pd.DataFrame(json.loads(path.read_text()))
         last = frame[(frame.Agent == agent) & (frame.Iteration == 198)].Value.to_numpy()
         random, human = ATARI_57[get_environment(path.stem).name]
@@ -51,7 +51,7 @@ def figures(answer, task, label):
 
 @only_sqlite
 def test_dopamine(api):
-    upload_folder(api, shared_data("dopamine"))
+    upload_folder(api, real_results("dopamine"))
     answer = report(api, baseline="DQN")
     expected = {
         "Pong": (49_750_000, 1.211157, 20.179507, 16.609718),
@@ -77,7 +77,7 @@ def test_dopamine(api):
 
 
 def test_rl_zoo(api):
-    upload_folder(api, shared_data("sb3-zoo"))
+    upload_folder(api, real_results("sb3-zoo"))
     answer = report(api, baseline="dqn", until="Enduro:1M")
     assert figures(answer, "Pong", "ppo") == pytest.approx(
         (10_027_746, 0.96473, 20.98, 20.45), abs=0.005, rel=0

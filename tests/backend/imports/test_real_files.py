@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.data import shared_data
+from tests.support.data import real_results
 from tests.support.stores import only_sqlite
 from tests.support.uploads import upload_folder
 
@@ -19,7 +19,7 @@ def figures(row):
 
 @only_sqlite
 def test_dopamine_baselines_give_the_known_figures(api):
-    answer = upload_folder(api, shared_data("dopamine"))
+    answer = upload_folder(api, real_results("dopamine"))
     assert len(answer["run_ids"]) == 15 * 6 * 5
     assert not answer["warnings"]
     report, rows = compare(api, answer, "DQN", label=["DQN", "Rainbow"])
@@ -32,7 +32,7 @@ def test_dopamine_baselines_give_the_known_figures(api):
 
 
 def test_rl_zoo_folders_give_the_known_figures(api):
-    answer = upload_folder(api, shared_data("sb3-zoo"))
+    answer = upload_folder(api, real_results("sb3-zoo"))
     assert len(answer["run_ids"]) == 6
     assert [skipped["file"] for skipped in answer["skipped"]] == ["sb3-zoo/LICENSE"]
     [run] = api.get("/runs", params={"label": "dqn", "environment": "Pong"}).json()["items"]
@@ -49,7 +49,7 @@ def test_rl_zoo_folders_give_the_known_figures(api):
 
 @only_sqlite
 def test_event_files_import_or_say_why_they_hold_nothing(api):
-    answer = upload_folder(api, shared_data("tensorboard"))
+    answer = upload_folder(api, real_results("tensorboard"))
     dqn, prioritised = answer["runs"]
     assert (dqn["label"], prioritised["label"], dqn["task"]) == ("DQN", "PER-DQN", "Pong")
     assert (dqn["episodes"], dqn["step"], dqn["last_return"]) == (1_175, 2_496_828, 5.0)

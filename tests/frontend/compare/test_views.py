@@ -10,7 +10,7 @@ from foray.cli.application import create_app
 from foray.experiments.studies import studies
 from foray_frontend.pages.compare.view import TABS
 from tests.support.dashboard import store_flat, store_rivals
-from tests.support.data import shared_data, store_run
+from tests.support.data import real_results, store_run
 from tests.support.stores import only_sqlite
 from tests.support.uploads import upload_folder
 
@@ -192,7 +192,7 @@ def test_each_study_opens_on_its_view_before_any_run_has_started(web):
 
 @only_sqlite
 def test_dopamine_gives_the_known_figures_and_the_published_caveat(web, api):
-    upload_folder(api, shared_data("dopamine"))
+    upload_folder(api, real_results("dopamine"))
     bar = panels(web, "bars")["Rainbow"]["data"][0]
     ratios = {task: 1 + x for task, x in zip(bar["customdata"], bar["x"], strict=True)}
     assert len(ratios) == 15

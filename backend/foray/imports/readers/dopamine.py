@@ -16,7 +16,7 @@ from foray.imports.known_logs import ATARI_FRAMES
 from foray.imports.paths import read_path
 from foray.imports.sheets import one_spelling
 from foray.imports.uploads import File, check_limit
-from foray.runs.correcting import family_of
+from foray.runs.applying_corrections import family_of
 from foray.text.wording import plural
 
 TAKES = ()

@@ -22,9 +22,9 @@ from foray.imports.finishing import run_key
 from foray.imports.readers.folder_points import read_episodes, read_metrics
 from foray.imports.uploads import ZIP_ERRORS, File
 from foray.records import Note, Phase, Points, RunRecord, divergence
+from foray.records.agent_settings import recover_grid_label
 from foray.records.divergence import LEFT_OUT, RETURN
 from foray.records.secrets import blank_secrets
-from foray.records.settings import recover_grid_label
 from foray.tracking.journal import JOURNAL_NAME
 from foray.tracking.unsent import UNSENT_VERSION, Script, Unsent
 

@@ -21,7 +21,7 @@ from foray.imports.readers import arrays, json_rows, table, tensorboard
 from foray.imports.sheets import Sheet, read_sheet
 from foray.imports.uploads import File
 from foray.records import Floats, Note
-from foray.runs.correcting import family_of
+from foray.runs.applying_corrections import family_of
 from foray.text.wording import plural
 
 TAKES = ("return_column", "tag")

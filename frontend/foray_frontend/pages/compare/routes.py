@@ -15,7 +15,7 @@ from foray.http.schemas import Id, Name, Phrase
 from foray.infra.db import Session
 from foray.records import Phase, Points
 from foray.runs import plots
-from foray.runs.correcting import correct_run
+from foray.runs.applying_corrections import correct_run
 from foray.runs.corrections import Corrections
 from foray.runs.schemas import RunFilter
 from foray.runs.search import revision_of

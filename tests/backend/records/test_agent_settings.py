@@ -1,6 +1,6 @@
 import pytest
 
-from foray.records.settings import recover_grid_label, run_settings
+from foray.records.agent_settings import recover_grid_label, run_settings
 
 
 def test_only_what_says_where_and_when_is_no_setting():
