@@ -36,7 +36,7 @@ from tests.support.servers import Postgres, Redis, postgres_programs
 HOST = "worker"
 ANONYMOUS = f"import platform, socket; platform.node = socket.gethostname = lambda: {HOST!r}"
 FORGET_MACHINE = "UPDATE workers SET memory_pool = 'machine'"
-EXPORTED = "deep", "grid", "imported", "long", "vector", "lambda"
+EXPORTED = "deep", "grid", "imported", "long", "vector", "lambda", "tuned"
 
 
 def fill(cluster, scratch, *launches):
@@ -110,7 +110,7 @@ def pin_sqlite(folder, scratch, env):
     with Cluster(Settings(data_dir=data), env) as cluster:
         samples.write_run_folders(cluster, scratch / "folders")
         launches = samples.launch_deep, samples.launch_atari, samples.launch_linear
-        pinned = fill(cluster, scratch, *launches, samples.launch_grid)
+        pinned = fill(cluster, scratch, *launches, samples.launch_grid, samples.launch_tuned)
         lines = sorted(promised(cluster.api))
         (folder / "surface.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
@@ -139,7 +139,7 @@ def pin_postgres(folder, scratch, env):
         data = scratch / "postgres-data"
         settings = Settings(data_dir=data, database_url=url, broker_url=broker.url)
         cluster = stack.enter_context(Cluster(settings, env))
-        pinned = fill(cluster, scratch, samples.launch_grid)
+        pinned = fill(cluster, scratch, samples.launch_grid, samples.launch_tuned)
 
         copy.mkdir()
         with psycopg.connect(url) as connection:

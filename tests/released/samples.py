@@ -55,6 +55,12 @@ def launch_grid(cluster):
     return cluster.launch(agents, [RIVER_SWIM], episodes=30, name="grid")
 
 
+def launch_tuned(cluster):
+    agents = [{"algorithm": "oppo", "search": {"learning_rate": [0.1, 1]}}]
+    tuning = {"trials": 2, "seeds": [100], "episodes": 5}
+    return cluster.launch(agents, [RIVER_SWIM], episodes=10, tuning=tuning, name="tuned")
+
+
 def launch_linear(cluster):
     agents = ["linear_psrl", "linear_ofu", "oppo", "pomd"]
     return cluster.launch(agents, [RIVER_SWIM], episodes=12, name="linear")

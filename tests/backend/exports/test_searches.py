@@ -22,6 +22,9 @@ def test_a_search_travels_in_an_archive_and_a_later_one_completes_it(api, db):
     copy = {"id": carry(launched).raise_for_status().json()["experiment_id"]}
     [agent] = tuning_of(api, copy)["agents"]
     assert (agent["status"], len(agent["trials"]), agent["run_ids"]) == ("stopped", 3, [])
+    again = {"agents": ALONE["agents"], "environments": ["RiverSwim"]}
+    refusal = api.post(f"/experiments/{copy['id']}/runs", json=again)
+    assert (refusal.status_code, "is unfinished" in refusal.text) == (422, True)
 
     finish(db)
     carry(launched).raise_for_status()

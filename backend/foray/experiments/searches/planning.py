@@ -137,6 +137,7 @@ def plan_searches(
     for cell in cells:
         if cell.search_key and cell.search_key not in known:
             reported[cell.search_key].append(cell)
+    _check_can_go_on(cells, known, stored_runs)
     for key, group in reported.items():
         model, own = models[agent_key(key)], [cell.setting for cell in group]
         model = replace(model, agent={**model.agent, "label": group[0].label})
@@ -149,6 +150,23 @@ def plan_searches(
     plan.warnings += _unequal_tasks([*known.values()], tuning) if plan.searches else []
     plan.cells = [_settled(c, known[c.search_key]) if c.search_key else c for c in cells]
     return plan
+
+
+def _check_can_go_on(
+    cells: Sequence[AgentOnTask],
+    known: dict[str, Search],
+    stored_runs: Sequence[tuple[AgentOnTask, int]],
+) -> None:
+    """An unfinished search belongs to the runs that await it, which an archive leaves out."""
+    awaited = {cell.search_key for cell, _ in stored_runs}
+    for cell in cells:
+        search = known.get(cell.search_key or "")
+        if search and search.winner is None and search.key not in awaited:
+            raise InvalidInput(
+                f"the search of {cell.label} is unfinished, and its runs were deleted or are "
+                "elsewhere. Restore them, or give this agent another label",
+                field="agents",
+            )
 
 
 @dataclass(frozen=True)
