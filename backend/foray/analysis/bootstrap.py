@@ -40,7 +40,7 @@ class Sample:
 
     def over(self, values: Floats) -> Self:
         """The same draws, of other values of these seeds."""
-        order = np.argsort(values.reshape(len(values), -1)[:, -1], kind="stable")
+        order = values.reshape(len(values), -1)[:, -1].argsort(kind="stable")
         return type(self)(values[order], self.counts)
 
     def __len__(self) -> int:
@@ -89,7 +89,7 @@ def _variances(draws: Floats, samples: Sequence[Sample]) -> Floats:
     infinitesimal jackknife (Efron, 2014).
     """
     centred = draws[1:] - draws[1:].mean(axis=0)
-    pulls = np.array([((sample.counts[1:].T @ centred) ** 2).sum(axis=0) for sample in samples])
+    pulls = np.array([np.square(sample.counts[1:].T @ centred).sum(axis=0) for sample in samples])
     shares = np.where(pulls.any(axis=0), pulls / pulls.sum(axis=0), 0)
     seeds = np.array([*map(len, samples)])
     unbiased: Floats = (shares.T * seeds / (seeds - 1)).T * (centred**2).mean(axis=0)

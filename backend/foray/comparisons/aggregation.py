@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -248,10 +249,15 @@ def _add_improvement(out: Aggregate, shared: SharedTasks) -> list[Note]:
     ours, theirs = ([rankable(pair[side]) for pair in pairs] for side in (0, 1))
     if not all(np.isfinite(sample.values).all() for sample in (*ours, *theirs)):
         return [_NOT_FINITE]
-    chance = aggregates.probability_of_improvement(ours, theirs)
-    if compared.query.interval == "percentile" or out.label == shared.baseline:
+    if compared.query.interval == "percentile":
+        chance = aggregates.probability_of_improvement(ours, theirs)
         interval = percentile_interval(chance, [*ours, *theirs])
     else:
-        interval = improvement_interval(chance[0], [*map(len, ours)], [*map(len, theirs)])
+        once = ([replace(it, counts=it.counts[:1]) for it in side] for side in (ours, theirs))
+        (value,) = aggregates.probability_of_improvement(*once)
+        interval = improvement_interval(value, [*map(len, ours)], [*map(len, theirs)])
+        if out.label == shared.baseline:
+            # Against itself, there is no doubt.
+            interval = Interval(value, value + 0 * interval.low, value + 0 * interval.high)
     out.probability_of_improvement = estimate(interval)
     return []

@@ -22,7 +22,7 @@ from foray.comparisons.tasks import Task
 from foray.records import Floats, Note
 from foray.runs.tables import Run
 from foray.series.lookup import Part, Series, fetch, find_series
-from foray.series.measure import Probe, View, excerpt, measure, outlines
+from foray.series.measure import Probe, Reading, View, excerpt, measure, outlines
 from foray.series.packing import ELAPSED, INDEX, STEP
 from foray.series.queries import RETURN
 from foray.text.wording import listed
@@ -41,7 +41,9 @@ def curves(session: Session, query: CurvesQuery) -> Curves:
     alone = any(len(ids) == 1 for ids in fresh)
     parts: list[Part] = ["sketch", "envelope"] if query.runs or alone else ["sketch"]
     compared.series_by_run |= find_series(session, [*chain(*fresh)], compared.key, parts)
-    items = [drawing.curve() for drawing in drawings]
+    # All lines' probes go together, so that their blocks take one query and not one each.
+    readings = iter(measure(session, [probe for it in drawings for probe in it.probes()]))
+    items = [drawing.curve(readings) for drawing in drawings]
     return Curves(**compared.report(), band=query.band, items=items)
 
 
@@ -74,9 +76,11 @@ class _Drawing:
             (*group.held.items(), bool(group.held) and task.horizon),
         )
         self.drawn = _drawn.get(self.key)
+        self.grid: Floats | None = None
+        """Where its runs are probed, if they are too long to be read whole."""
 
-    def curve(self) -> Curve:
-        group, drawn = self.group, self.drawn or self._draw()
+    def curve(self, readings: Iterator[Reading]) -> Curve:
+        group, drawn = self.group, self.drawn or self._draw(readings)
         numbers = 5 * len(drawn["x"]) + sum(2 * len(run.x) for run in drawn["runs"])
         _drawn.put(self.key, drawn, 2_000 + 32 * numbers)
         fields: dict[str, Any] = drawn | {"notes": [*group.notes, *drawn["notes"]]}
@@ -95,11 +99,12 @@ class _Drawing:
             **fields,
         )
 
-    def _draw(self) -> dict[str, Any]:
-        runs, most = self.runs, self.query.points
-        if self.axis in ("episodes", "time"):
+    def _draw(self, readings: Iterator[Reading]) -> dict[str, Any]:
+        if self.grid is not None:
+            x, values, own = self._from_digests(self.grid, [next(readings) for _ in self.runs])
+        elif self.axis in ("episodes", "time"):
             x, values, own = self._from_whole(self._against_episodes())
-        elif self.group.held or all(self._series(run).points <= most for run in runs):
+        else:
             whole = self._own_curves(0, np.inf, None)
             floored = [run for run in self.group.without_points if run.id in self.group.held]
             whole |= {
@@ -108,8 +113,6 @@ class _Drawing:
             x, values, own = self._from_whole(
                 {run: self._shown(run, it) for run, it in whole.items()}
             )
-        else:
-            x, values, own = self._from_digests()
         seeds = np.isfinite(values).sum(axis=0)
         if (seeds < (self.ends[:, None] >= x).sum(axis=0)).any():
             message = "NaN and infinite values are left out of the mean"
@@ -138,15 +141,25 @@ class _Drawing:
             x = _grid(start, end, self.ends, stride_for(end - start, most - 1))
         return x, np.array([line.at(x) for line in whole.values()]), own
 
-    def _from_digests(self) -> tuple[Floats, Floats, dict[Run, Polyline]]:
+    def _from_digests(
+        self, grid: Floats, readings: list[Reading]
+    ) -> tuple[Floats, Floats, dict[Run, Polyline]]:
         runs, most = self.runs, self.query.points
-        lasts = [min(self._series(r).last_step, self._until(r)) * self._scale(r) for r in runs]
-        self.ends = np.array(lasts, float)
         wanted = self.query.runs or len(runs) == 1
-        own = self._own_curves(self.start, min(self.end, max(lasts)), most) if wanted else {}
+        own = self._own_curves(self.start, min(self.end, self.ends.max()), most) if wanted else {}
         # A lone run needs no common grid, and its own points keep its spikes.
         if len(runs) == 1 and len((alone := own[runs[0]]).x) >= most / 2:
             return alone.x, alone.y[None], own
+        return grid, np.array([reading.curve for reading in readings]), own
+
+    def probes(self) -> list[Probe]:
+        """Lays out the grid. A line that is cached, or drawn from whole series, has none."""
+        runs, most = self.runs, self.query.points
+        whole = self.axis in ("episodes", "time") or self.group.held
+        if self.drawn or whole or all(self._series(run).points <= most for run in runs):
+            return []
+        lasts = [min(self._series(r).last_step, self._until(r)) * self._scale(r) for r in runs]
+        self.ends = np.array(lasts, float)
         first = min(self._series(run).first_step * self._scale(run) for run in runs)
         start, end = self._extent(first)
         scale = self._scale(runs[0])
@@ -155,9 +168,8 @@ class _Drawing:
         # Somewhat fewer points from the sketch are a fair price for reading no blocks.
         if self.query.window is None and stride < sketched <= 2 * stride:
             stride = sketched
-        x = _grid(start, end, self.ends, stride * scale)
-        probes = [Probe(self._series(r), x / self._scale(r), self.compared.window(r)) for r in runs]
-        return x, np.array([reading.curve for reading in measure(self.session, probes)]), own
+        self.grid = x = _grid(start, end, self.ends, stride * scale)
+        return [Probe(self._series(r), x / self._scale(r), self.compared.window(r)) for r in runs]
 
     def _extent(self, first: float) -> tuple[float, float]:
         """A return holds back to step 0. A metric is not drawn before it was first measured."""

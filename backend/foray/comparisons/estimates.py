@@ -1,5 +1,7 @@
 """Values with their intervals, as REST gives them."""
 
+import math
+
 import numpy as np
 
 from foray.analysis.intervals import Interval, mean_and_band
@@ -13,7 +15,8 @@ def over_seeds(values: Floats) -> Estimate | None:
 
 
 def estimate(interval: Interval) -> Estimate | None:
-    value, low, high = json_values(np.ravel(interval))
+    parts = (np.ravel(part)[0].item() for part in interval)
+    value, low, high = (part if math.isfinite(part) else None for part in parts)
     if value is None:
         return None
     if low is None or high is None:

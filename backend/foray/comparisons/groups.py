@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from foray.records import Note
@@ -10,6 +11,9 @@ from foray.runs.tables import UNFINISHED, Run
 
 def picked_from(settings: int) -> str:
     return f" (best of {settings:,})" if settings > 1 else ""
+
+
+_WARM_UPS = ("warmup_steps", "learning_starts")
 
 
 @dataclass(eq=False)
@@ -61,6 +65,12 @@ class Group:
     @property
     def run_ids(self) -> list[int]:
         return [run.id for run in self.runs]
+
+    @cached_property
+    def warm_up(self) -> float:
+        """The steps before it begins to train, or -1 if its settings do not say."""
+        named = (v for name, v in self.params.items() if name.rpartition(".")[2] in _WARM_UPS)
+        return next((steps for steps in named if isinstance(steps, int | float)), -1)
 
     @property
     def played(self) -> list[dict[str, Any]]:

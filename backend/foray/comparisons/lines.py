@@ -58,16 +58,15 @@ def form_groups(runs: Sequence[Run], pooled: Collection[str]) -> list[Group]:
     for (_, label), members in cells.items():
         disputed[label].update(conflicts(protocols[run.id] for run in members))
 
-    known: dict[object, Spelt] = {}
+    known: dict[int, Spelt] = {}
 
     def identity(run: Run) -> Spelt:
         own, rules = settings[run.id], protocols[run.id]
-        if (key := (run.label, id(own), id(rules))) not in known:
-            facts = {name: value for name, value in own.items() if name not in pooled}
-            facts |= {part: rules[part] for part in disputed[run.label] if part in rules}
-            known[key] = {name: spell(value) for name, value in facts.items()}
-            known[key]["algorithm"] = run.algorithm
-        return known[key]
+        if id(own) not in known:
+            known[id(own)] = {name: spell(own[name]) for name in own if name not in pooled}
+            known[id(own)]["algorithm"] = run.algorithm
+        parts = {part: spell(rules[part]) for part in disputed[run.label] if part in rules}
+        return known[id(own)] | parts if parts else known[id(own)]
 
     variants = {cell: _variants(members, map(identity, members)) for cell, members in cells.items()}
     _join_grids(variants)

@@ -33,8 +33,10 @@ def protocol(run: Run) -> dict[str, Any]:
 
 def conflicts(protocols: Iterable[Protocol]) -> list[str]:
     """The parts that have more than one known value."""
+    first, *rest = [*protocols] or [{}]
+    others = [parts for parts in rest if parts != first]
     values = defaultdict(set)
-    for parts in protocols:
+    for parts in [first, *others] if others else ():
         for part, value in parts.items():
             values[part].add(value)
     return sorted(part for part, known in values.items() if len(known) > 1)

@@ -10,12 +10,10 @@ from foray.comparisons.outcomes import Outcome
 from foray.comparisons.protocols import DECISIVE, conflicts
 from foray.comparisons.queries import Method
 from foray.records import Floats, Note
-from foray.runs.tables import Run
 from foray.text.wording import listed
 
 LEARNED_SHARE = 0.01
 """The share of the optimum's area below which a baseline has not learned."""
-_WARM_UPS = ("warmup_steps", "learning_starts")
 
 Draws = tuple[Floats, list[Sample]]
 """A statistic's bootstrap, [1 + resamples, positions], and the samples behind it."""
@@ -49,26 +47,11 @@ def why_no_ratios(ours: Outcome, compared: ComparedRuns) -> Note | None:
 
 
 def _untrained(ours: Outcome, baseline: Outcome) -> Note | None:
-    names = {
-        side: [name for name in side.group.params if name.rpartition(".")[2] in _WARM_UPS]
-        for side in (ours, baseline)
-    }
-
-    def warm_up(side: Outcome, run: Run) -> float:
-        return next(
-            (
-                own
-                for name in names[side]
-                if isinstance(own := side.group.settings[run.id].get(name), int | float)
-            ),
-            -1,
-        )
-
     def until(side: Outcome, at_end: bool) -> bool:
-        return not side.group.training and all(
-            warm_up(side, run) >= (run.step if at_end else side.stop / side.task.scale(run))
-            for run in side.group.runs
+        steps = (
+            run.step if at_end else side.stop / side.task.scale(run) for run in side.group.runs
         )
+        return all(side.group.warm_up >= step for step in steps) and not side.group.training
 
     if until(ours, at_end=False) and until(baseline, at_end=False):
         who = "neither it nor the baseline has"

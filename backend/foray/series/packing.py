@@ -90,7 +90,9 @@ class Segment:
 
     def curve(self, window: int) -> Polyline:
         """Past the first block, it is right only from its `window`-th point on."""
-        return Polyline(self.points[STEP], trailing_mean(self.points[VALUE], window, self.counts))
+        steps, values, totals = self.points[:INDEX]
+        shared = window > 1 and totals[-1] > self.end
+        return Polyline(steps, trailing_mean(values, window, self.counts if shared else None))
 
     def full_windows(self, window: int) -> NDArray[np.bool_]:
         """Where the curve is right, and is the mean of a whole window."""
