@@ -85,9 +85,11 @@ def visit(server: Server, name: str, length: int, turn: int, watches: dict[str, 
         answer = server.call("GET", "/comparison", params=asked)
         server.call("GET", "/curves", params=asked)
     check(answer.json()["rows"][1], asked["baseline"], until, length)
-    # Curves and SC depend on neither baseline nor horizon, so from the second turn they are kept.
+    with watches["the comparison alone"].lap(server):
+        server.call("GET", "/comparison", params=asked | {"until": until - 1})
+    # SC depends on neither baseline nor horizon, so from the second turn it is kept.
     anew = asked | {"points": 401 + turn, "human": 100 + turn}
-    with watches["both, with curves and SC anew"].lap(server):
+    with watches["both, with SC anew"].lap(server):
         server.call("GET", "/comparison", params=anew)
         server.call("GET", "/curves", params=anew)
     with watches["curves with single seeds"].lap(server):
