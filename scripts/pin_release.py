@@ -50,7 +50,7 @@ def fill(cluster, scratch, *launches):
     finished = [run_id for launch in launches for run_id in launch(cluster)]
     client = foray.Client(cluster.url, cluster.token)
     samples.log_runs(client)
-    client.import_files(scratch / "table.csv", experiment="imported")
+    client.import_files(scratch / "table.csv", experiment="imported", points="episodes")
     client.import_files(scratch / "folders", experiment="folders")
     for run_id in finished:
         assert cluster.wait_ended(run_id)["status"] == "succeeded", cluster.log
