@@ -19,7 +19,8 @@ CANCEL = "POST /api/v1/runs/{run_id}/cancel"
 @each_release
 def test_nothing_promised_is_lost_unless_the_changelog_names_it(api, release):
     lines = (release / "surface.txt").read_text(encoding="utf-8").splitlines()
-    assert {TIMEOUT, SCORE, CANCEL, "FORAY_TOKEN"} <= set(lines)
+    assert {SCORE, CANCEL, "FORAY_TOKEN"} <= set(lines)
+    assert any(line.endswith(":Client.wait(timeout)") for line in lines)
     version = release.name.partition("-")[0]
     assert unannounced(lost(lines, api), ROOT / "CHANGELOG.md", version) == set()
 

@@ -1,8 +1,11 @@
 """The examples of the client's and the commands' pages, run as they stand."""
 
+import os
 import shlex
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +19,10 @@ pytestmark = pytest.mark.usefixtures("foray")
 def test_clients_page():
     exec("\n".join(blocks("client.md", "python")), {})
     require(shutil.which("curl"), "curl")
-    subprocess.run(["bash", "-ec", *blocks("client.md", "bash")], check=True)
+    env = os.environ | {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    }
+    subprocess.run(["bash", "-ec", *blocks("client.md", "bash")], check=True, env=env)
     runs = Client().runs(["riverswim", "mine", "cluster"])
     assert [(run.status, run.episodes > 0) for run in runs] == [("succeeded", True)] * 12
 
