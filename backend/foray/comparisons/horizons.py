@@ -105,17 +105,17 @@ def _set_horizon(
 
 def _refuse_late_start(task: Task, group: Group, series: Mapping[int, Series]) -> None:
     """An episode was played before it ended, but an evaluation says nothing of earlier steps."""
-    own = {run: series[run.id] for run in group.runs if run.id in series}
-    if task.horizon is not None and (
-        late := [
-            run
-            for run, it in own.items()
-            if it.key != "train" and it.first_step * task.scale(run) > task.horizon
-        ]
-    ):
-        group.refuse(
-            "starts_late", f"no figures: the first value of {named(late)} is past the horizon"
-        )
+    if task.horizon is None:
+        return
+    late = [
+        run
+        for run in group.runs
+        if (own := series.get(run.id)) and own.key != "train"
+        if own.first_step * task.scale(run) > task.horizon
+    ]
+    if late:
+        message = f"no figures: the first value of {named(late)} is past the horizon"
+        group.refuse("starts_late", message)
 
 
 def _settle(task: Task, group: Group, ends: Mapping[Run, int], failed: Failed | None) -> None:

@@ -1,7 +1,7 @@
 """Writing points. The caller holds the run's row lock, so one run has one writer at a time."""
 
 from collections.abc import Mapping
-from dataclasses import astuple
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -189,9 +189,9 @@ def _check_order(phase: Phase, kept: Floats, ending: Episodes) -> None:
         )
 
 
-def _by_index(*parts: Episodes) -> Episodes:
-    columns = zip(*map(astuple, parts), strict=True)
-    joined = Episodes(*map(np.concatenate, columns))
+def _by_index(old: Episodes, new: Episodes) -> Episodes:
+    names = (column.name for column in fields(Episodes))
+    joined = Episodes(*(np.append(getattr(old, name), getattr(new, name)) for name in names))
     return joined[joined.index.argsort()]
 
 
