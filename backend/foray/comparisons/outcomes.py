@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -16,12 +15,9 @@ from foray.comparisons.schemas import Estimate
 from foray.comparisons.tasks import Task
 from foray.records import Floats
 from foray.runs.tables import Run
-from foray.series.lookup import find_series
 from foray.series.measure import Probe, Reading, measure
-from foray.series.packing import metric_key
-from foray.series.queries import SOLVED, TIMES_TO_SOLVE
-
-K = TypeVar("K")
+from foray.series.queries import TIMES_TO_SOLVE
+from foray.series.solving import lower_bounds
 
 
 @dataclass(eq=False)
@@ -110,7 +106,8 @@ def measure_groups(
         if run not in group.without_points
     }
     readings = dict(zip(probes, measure(session, [*probes.values()]), strict=True))
-    unsolved = _unsolved(session, probes) if compared.query.metric in TIMES_TO_SOLVE else None
+    metric = compared.query.metric
+    unsolved = dict(zip(probes, lower_bounds(session, metric, [*probes.values()]), strict=True))
     found = {}
     for key, (task, group, where) in wanted.items():
         seeds = [
@@ -118,7 +115,7 @@ def measure_groups(
             for run in group.runs
         ]
         scores, areas = np.array(seeds).swapaxes(0, 1)
-        bounds = [unsolved is not None and unsolved.get((key, run), True) for run in group.runs]
+        bounds = [unsolved.get((key, run), metric in TIMES_TO_SOLVE) for run in group.runs]
         found[key] = Outcome(task, group, where, scores, areas, bounds)
     for (name, _, stop), outcome in found.items():
         outcome.baseline = found.get((name, baseline or "", stop))
@@ -131,18 +128,6 @@ def _probe(compared: ComparedRuns, run: Run, steps: Floats, held: bool) -> Probe
     return Probe(
         series, steps, compared.window(run), compared.window(run, compared.query.area_window)
     )
-
-
-def _unsolved(session: Session, probes: dict[tuple[K, Run], Probe]) -> dict[tuple[K, Run], bool]:
-    """Whether each run says that it had not solved its task by its probe's last step."""
-    series = find_series(session, [run.id for _, run in probes], metric_key(SOLVED))
-    asked = {
-        (key, run): Probe(own, np.minimum(probe.steps[-1:], own.last_step), 1)
-        for (key, run), probe in probes.items()
-        if (own := series.get(run.id))
-    }
-    readings = dict(zip(asked, measure(session, [*asked.values()]), strict=True))
-    return {key: key in readings and bool(readings[key].curve[0] < 1) for key in probes}
 
 
 def _whole(

@@ -23,7 +23,8 @@ from foray.runs.tables import Run
 from foray.series.lookup import find_series
 from foray.series.measure import Probe, measure
 from foray.series.packing import metric_key, usual_window
-from foray.series.queries import RETURN
+from foray.series.queries import RETURN, TIMES_TO_SOLVE
+from foray.series.solving import lower_bounds
 
 
 def score_trial(session: Session, trial: Trial, runs: Sequence[Run], tuning: Tuning) -> None:
@@ -43,9 +44,14 @@ def score_trial(session: Session, trial: Trial, runs: Sequence[Run], tuning: Tun
         for own in (series[run.id] for run in runs)
     ]
     by_task = defaultdict(list)
-    for run, probe, reading in zip(runs, probes, quietly(measure)(session, probes), strict=True):
+    readings = quietly(measure)(session, probes)
+    bounds = lower_bounds(session, tuning.metric, probes)
+    for run, probe, reading, unsolved in zip(runs, probes, readings, bounds, strict=True):
         area = reading.area[0] / max(probe.steps[0], 1)
         value = float(area if tuning.objective == "area" else reading.curve[0])
+        if unsolved:
+            # Its metric stops at its last whole episode, and where that ends is chance.
+            value = getattr(run, TIMES_TO_SOLVE[tuning.metric])
         if not math.isfinite(value):
             trial.error = f"The {tuning.objective} of run {run.id} is not finite."
             return

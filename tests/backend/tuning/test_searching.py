@@ -5,12 +5,15 @@ from statistics import fmean
 
 import numpy as np
 import pytest
+from sqlalchemy.orm import object_session
 
 from foray.analysis.expected_best import expected_best
 from foray.catalog.resolve import resolve_task
 from foray.experiments.purge import purge
 from foray.infra.db import Database
+from foray.records import Metric, Points
 from foray.runs.tables import Run
+from foray.series.write import append_metrics
 from foray.tuning.searching import advance_searches
 from tests.support.queueing import add_worker, change, claim, end
 from tests.support.reports import report
@@ -173,6 +176,26 @@ def test_a_search_goes_on_though_a_cancelled_trials_checkpoint_was_dropped(api, 
     [agent] = tuning_of(api, launched)["agents"]
     assert [trial["status"] for trial in agent["trials"]] == ["succeeded"] * 4
     assert {run["status"] for run in runs_of(api, launched, trials=False)} == {"succeeded"}
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    ("solved", "results", "winner"), [(0, [100] * 3, 1), (1, [100, 100, 95], 3)]
+)
+def test_an_unsolved_trial_counts_in_full_wherever_its_last_episode_ended(
+    api, db, solved, results, winner
+):
+    def last_episode(run):
+        step, flag = {1: (90, 0), 2: (60, 0)}.get(run.trial, (95, solved))
+        metrics = Metric("steps_to_solve", step, step), Metric("solved", step, flag)
+        append_metrics(object_session(run), run.id, Points.by_name(metrics))
+        return 0
+
+    launched = launch(api, **ALONE, tuning={"objective": "steps_to_solve", "trials": 3})
+    finish(db, last_episode)
+    [agent] = tuning_of(api, launched)["agents"]
+    assert [trial["results"]["RiverSwim"] for trial in agent["trials"]] == results
+    assert agent["chosen_trial"] == winner
 
 
 @only_sqlite
