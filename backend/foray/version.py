@@ -1,3 +1,3 @@
 """The version of Foray."""
 
-__version__ = "0.4.0"
+__version__ = "0.4.1"
