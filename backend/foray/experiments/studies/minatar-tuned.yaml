@@ -17,6 +17,7 @@ sizes:
               learning_rate: {low: 0.0002, high: 0.003, log: true}
               target_period: {low: 16, high: 1000, log: true}
             prior_scale: {low: 0.01, high: 1, log: true}
+            head_scale: {low: 0.1, high: 1, log: true}
             target_noise: {low: 0.003, high: 1, log: true}
         - algorithm: bdqn
           search:
