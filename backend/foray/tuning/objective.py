@@ -80,12 +80,12 @@ def has_levels(search: Search) -> bool:
 def fix_levels(search: Search, all_searches: Sequence[Search], active: Sequence[Search]) -> None:
     """Take each task's from another search, else from the catalogue, else from the presets."""
     shared = {task: scale for other in all_searches for task, scale in other.levels.items()}
-    levels = dict(search.levels)
-    for task in tasks_of(search):
+    levels, tasks = dict(search.levels), tasks_of(search)
+    for task in tasks:
         if task.name in shared:
             levels.setdefault(task.name, shared[task.name])
         elif scale := _new_scale(task, Tuning.model_validate(search.tuning), active):
-            levels[task.name] = scale.model_dump()
+            levels[task.name] = scale.model_dump() | {"bounded": len(tasks) > 1}
     search.levels = levels
 
 

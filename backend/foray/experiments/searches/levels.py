@@ -1,5 +1,6 @@
 """The levels by which a task's results are scaled before tasks are averaged."""
 
+from math import copysign
 from typing import Literal
 
 from pydantic import BaseModel, Field, FiniteFloat, model_validator
@@ -14,6 +15,11 @@ class Scale(BaseModel):
     source: Literal["references", "presets"] = Field(
         description="Random play and the optimum or human score, or else the first trials."
     )
+    bounded: bool = Field(
+        False,
+        description="Whether a scaled result x above 1 counts as 2 − 1/x, and likewise below −1, "
+        "so that one task cannot outweigh all others.",
+    )
 
     @model_validator(mode="after")
     def _rises(self) -> Self:
@@ -22,4 +28,7 @@ class Scale(BaseModel):
         return self
 
     def of(self, result: float) -> float:
-        return (result - self.zero) / (self.one - self.zero)
+        scaled = (result - self.zero) / (self.one - self.zero)
+        if self.bounded and abs(scaled) > 1:
+            return copysign(2, scaled) - 1 / scaled
+        return scaled

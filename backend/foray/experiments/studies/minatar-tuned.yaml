@@ -7,7 +7,7 @@ view:
   baseline: ddqn
 sizes:
   small:
-    cost: 1.65M steps. About half an hour on one core.
+    cost: 1.7M steps. About half an hour on one core.
     launch: &small
       # The default spaces also cover Atari's long runs, and a few short trials would be lost in them.
       agents:
@@ -32,11 +32,12 @@ sizes:
       environments: [minatar]
       seeds: [0]
       steps: 50000
-      tuning: {trials: 3, seeds: [100], steps: 20000}
+      # Freeway's episodes end only every 20,008 steps, with 8 emulators.
+      tuning: {trials: 3, seeds: [100], steps: 21000}
   full:
-    cost: 19.8M steps. About five and a half hours on one core.
+    cost: 19.9M steps. About five and a half hours on one core.
     launch:
       <<: *small
       seeds: [0, 1, 2, 3, 4]
       steps: 200000
-      tuning: {trials: 8, seeds: [100], steps: 40000}
+      tuning: {trials: 8, seeds: [100], steps: 41000}
