@@ -12,9 +12,10 @@ from foray.runs.tables import Run
 from foray.scheduling.attempts import storable
 
 ARCHIVE_FORMAT = "foray-experiment"
-ARCHIVE_VERSION = 4
-"""Format 3 lacks each run's diagnostics, and the experiment's project and history. Format 2 also
-lacks each run's code and provenance, and format 1 its attempts and who made the experiment."""
+ARCHIVE_VERSION = 5
+"""Format 4 has no bounded scales in its searches. Format 3 also lacks each run's diagnostics, and
+the experiment's project and history. Format 2 also lacks each run's code and provenance, and
+format 1 its attempts and who made the experiment."""
 MANIFEST_NAME = "experiment.json"
 HISTORY_NAME = "history.json"
 

@@ -65,13 +65,13 @@ def restore_searches(
         return
     stored = {search.key: search for search in stored_searches(session, experiment_id)}
     for given in searches:
-        columns = given.model_dump(mode="json", exclude={"trials"})
-        if not all(_agree(columns, other) for other in stored.values()):
+        if not all(_agree(given, other) for other in stored.values()):
             raise Conflict(
                 "the experiment's agents were tuned in another way than the archive's, and all of "
                 "one experiment's must be tuned alike. Import it under another name",
                 field="experiment",
             )
+        columns = given.model_dump(mode="json", exclude={"trials"})
         trials = [Trial(number=n, **dict(trial)) for n, trial in enumerate(given.trials, 1)]
         search = Search(experiment_id=experiment_id, trials=trials, **columns)
         if old := stored.get(given.key):
@@ -83,9 +83,10 @@ def restore_searches(
         stored[given.key] = search
 
 
-def _agree(given: dict[str, Any], other: Search) -> bool:
-    levels = all(other.levels.get(task, scale) == scale for task, scale in given["levels"].items())
-    return levels and Tuning(**given["tuning"]) == Tuning(**other.tuning)
+def _agree(given: ArchivedSearch, other: Search) -> bool:
+    shared = given.levels.keys() & other.levels.keys()
+    levels = all(given.levels[task] == Scale(**other.levels[task]) for task in shared)
+    return levels and given.tuning == Tuning(**other.tuning)
 
 
 def _reached(search: Search) -> tuple[int, int, bool]:

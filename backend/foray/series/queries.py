@@ -13,9 +13,8 @@ from foray.validation import AS_WRITTEN
 
 Goal = Literal["max", "min"]
 SOLVED = "solved"
-TIMES_TO_SOLVE = {"episodes_to_solve": "episodes", "steps_to_solve": "step"}
-"""Metrics that, until a run has solved its task, count what it has played, and that count's name
-among the run's own."""
+TIMES_TO_SOLVE = "episodes_to_solve", "steps_to_solve"
+"""Metrics that, until a run has solved its task, count what it has played."""
 KNOWN_GOALS: dict[str, Goal] = {
     **dict.fromkeys((RETURN, "policy_value", SOLVED), "max"),
     **dict.fromkeys(("regret", *TIMES_TO_SOLVE, "loss"), "min"),

@@ -5,6 +5,7 @@ from typing import Any
 from foray.comparisons.schemas import Column, Table
 from foray.experiments.schemas import Tuning
 from foray.records import Budget
+from foray.series.queries import TIMES_TO_SOLVE
 from foray.text.values import spell
 from foray.text.wording import listed, plural
 from foray.tuning.schemas import TuningReport
@@ -75,6 +76,16 @@ def _notes(report: TuningReport, tuning: Tuning) -> list[str]:
         "Results are scaled to 0 and 1"
         f"{': ' * bool(scales)}{scales}. The sampler's seed was {tuning.sampler_seed}."
     )
+    if any(scale.bounded for scale in report.levels.values()):
+        notes.append(
+            "A scaled result x above 1 counts as 2 - 1/x, and likewise below -1, so that one task "
+            "cannot outweigh all others."
+        )
+    if tuning.metric in TIMES_TO_SOLVE:
+        notes.append(
+            "A run that never solved its task counts with its whole budget, so a trial's result "
+            "may be only a lower bound."
+        )
     for agent in report.agents:
         if failed := sum(trial.status == "failed" for trial in agent.trials):
             notes.append(f"{plural(failed, 'trial')} of {agent.title} failed, and lost.")

@@ -19,11 +19,12 @@ from foray.experiments.searches.levels import Scale
 from foray.experiments.searches.planning import tasks_of
 from foray.experiments.searches.tables import Search, Trial
 from foray.records.divergence import DIVERGED
+from foray.runs.service import facts_of
 from foray.runs.tables import Run
 from foray.series.lookup import find_series
 from foray.series.measure import Probe, measure
 from foray.series.packing import metric_key, usual_window
-from foray.series.queries import RETURN, TIMES_TO_SOLVE
+from foray.series.queries import RETURN
 from foray.series.solving import lower_bounds
 
 
@@ -50,13 +51,22 @@ def score_trial(session: Session, trial: Trial, runs: Sequence[Run], tuning: Tun
         area = reading.area[0] / max(probe.steps[0], 1)
         value = float(area if tuning.objective == "area" else reading.curve[0])
         if unsolved:
-            # Its metric stops at its last whole episode, and where that ends is chance.
-            value = getattr(run, TIMES_TO_SOLVE[tuning.metric])
+            value = _longest_time(run, tuning.metric)
         if not math.isfinite(value):
             trial.error = f"The {tuning.objective} of run {run.id} is not finite."
             return
         by_task[run.task].append(value)
     trial.results = {task: fmean(values) for task, values in by_task.items()}
+
+
+def _longest_time(run: Run, metric: str) -> int:
+    """The most that a time to solve could be in this run's budget, however its episodes went."""
+    facts = facts_of(run)
+    shortest = (facts and facts.horizon) or 1
+    longest = (facts and facts.max_episode_steps) or shortest
+    if metric == "episodes_to_solve":
+        return run.budget_episodes or run.step // shortest
+    return max(run.step, (run.budget_episodes or 0) * longest)
 
 
 def value_of(trial: Trial, search: Search) -> float | None:

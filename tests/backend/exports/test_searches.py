@@ -1,3 +1,6 @@
+from sqlalchemy import select
+
+from foray.experiments.searches.tables import Search
 from foray.tuning.searching import advance_searches
 from tests.support.reports import report
 from tests.support.tuning import ALONE, finish, launch, runs_of, train, tuning_of
@@ -38,3 +41,17 @@ def test_a_search_travels_in_an_archive_and_a_later_one_completes_it(api, db):
 
     unequal = carry(launch(api, **ALONE, name="more", tuning={"trials": 9}))
     assert (unequal.status_code, "tuned alike" in unequal.text) == (409, True)
+
+
+def test_a_search_whose_levels_do_not_say_bounded_agrees_with_its_own_archive(api, db):
+    launched = launch(api)
+    finish(db)
+    with db.write() as session:
+        for search in session.scalars(select(Search)):
+            plain = {"zero": 0, "one": 0.1, "source": "presets"}
+            search.levels = dict.fromkeys(search.levels, plain)
+    before = tuning_of(api, launched)
+    assert before["agents"][0]["best_so_far"][-1] > 2
+    files = {"files": ("fair.zip", api.get(f"/experiments/{launched['id']}/export").content)}
+    api.post("/imports", files=files, data={"experiment": "fair"}).raise_for_status()
+    assert tuning_of(api, launched) == before

@@ -10,6 +10,7 @@ from sqlalchemy.orm import object_session
 from foray.analysis.expected_best import expected_best
 from foray.catalog.resolve import resolve_task
 from foray.experiments.purge import purge
+from foray.experiments.searches.levels import Scale
 from foray.infra.db import Database
 from foray.records import Metric, Points
 from foray.runs.tables import Run
@@ -18,7 +19,7 @@ from foray.tuning.searching import advance_searches
 from tests.support.queueing import add_worker, change, claim, end
 from tests.support.reports import report
 from tests.support.stores import only_sqlite
-from tests.support.tuning import ALONE, FAIR, finish, launch, peak, runs_of, train, tuning_of
+from tests.support.tuning import ALONE, FAIR, RATES, finish, launch, peak, runs_of, train, tuning_of
 
 
 def status_of(api, launched):
@@ -27,6 +28,10 @@ def status_of(api, launched):
 
 def add(api, launched, **addition):
     return api.post(f"/experiments/{launched['id']}/runs", json=addition)
+
+
+def appendix_of(api, launched):
+    return api.get(f"/experiments/{launched['id']}/tuning", params={"format": "markdown"}).text
 
 
 def settings_of(agent):
@@ -67,13 +72,13 @@ def test_each_agent_gets_its_trials_and_its_winner_runs_on_the_reported_seeds(ap
 
 
 @only_sqlite
-@pytest.mark.parametrize(("objective", "result"), [("area", 0.9), ("score", 1.0)])
+@pytest.mark.parametrize(("objective", "result"), [("area", 0.45), ("score", 0.5)])
 def test_a_trials_value_is_its_result_between_random_play_and_the_optimum(
     api, db, objective, result
 ):
     launched = launch(api, tuning={"trials": 1, "objective": objective})
-    # The area is that of 0 for ten steps, and then of straight lines between 0 and 2.
-    finish(db, lambda run: np.resize([0.0, 2.0], run.budget_episodes))
+    # The area is that of 0 for ten steps, and then of straight lines between 0 and 1.
+    finish(db, lambda run: np.resize([0.0, 1.0], run.budget_episodes))
     facts = [resolve_task(name).facts for name in FAIR["environments"]]
     scaled = fmean((result - f.random_score) / (f.optimum - f.random_score) for f in facts)
     for agent in tuning_of(api, launched)["agents"]:
@@ -95,6 +100,29 @@ def test_without_references_the_presets_fix_the_levels_for_every_agent(api, db):
     assert found["levels"]["Acrobot-v1"]["source"] == "presets"
     values = [trial["value"] for agent in found["agents"] for trial in agent["trials"]]
     assert values == pytest.approx([0.5, 1, 1, 2, 2.5, 5])
+
+
+@only_sqlite
+def test_luck_on_a_task_where_the_preset_earns_little_does_not_pick_the_winner(api, db):
+    games = [f"MinAtar/{name}" for name in ("Asterix", "Breakout", "Freeway", "Seaquest")]
+
+    def returns(run):
+        preset, other = (0.25, 2) if "Freeway" in run.task else (4, 2)
+        return preset if run.trial == 1 else other
+
+    agents = [{"algorithm": "ddqn", "search": RATES}]
+    launched = launch(api, agents=agents, environments=games, tuning={"trials": 2})
+    finish(db, returns)
+    [agent] = tuning_of(api, launched)["agents"]
+    values = [trial["value"] for trial in agent["trials"]]
+    assert values == pytest.approx([1, (3 * 0.5 + 1.875) / 4])
+    assert agent["chosen_trial"] == 1
+    assert "one task cannot outweigh" in appendix_of(api, launched)
+
+
+@pytest.mark.parametrize(("result", "value"), [(-3, -1.5), (-1, -1), (2, 0.5), (3, 1), (5, 1.5)])
+def test_a_bounded_scale_draws_in_only_what_lies_beyond_its_unit(result, value):
+    assert Scale(zero=1, one=3, source="presets", bounded=True).of(result) == value
 
 
 @only_sqlite
@@ -180,22 +208,30 @@ def test_a_search_goes_on_though_a_cancelled_trials_checkpoint_was_dropped(api, 
 
 @only_sqlite
 @pytest.mark.parametrize(
-    ("solved", "results", "winner"), [(0, [100] * 3, 1), (1, [100, 100, 95], 3)]
+    ("metric", "solved", "results", "winner"),
+    [
+        # Ten episodes of MountainCar hold at most 2,000 steps.
+        ("steps_to_solve", 0, [2000] * 3, 1),
+        ("steps_to_solve", 1, [2000, 2000, 9], 3),
+        ("episodes_to_solve", 1, [10, 10, 9], 3),
+    ],
 )
-def test_an_unsolved_trial_counts_in_full_wherever_its_last_episode_ended(
-    api, db, solved, results, winner
+def test_an_unsolved_trial_counts_with_all_that_its_budget_could_hold(
+    api, db, metric, solved, results, winner
 ):
     def last_episode(run):
-        step, flag = {1: (90, 0), 2: (60, 0)}.get(run.trial, (95, solved))
-        metrics = Metric("steps_to_solve", step, step), Metric("solved", step, flag)
+        time, flag = {1: (8, 0), 2: (6, 0)}.get(run.trial, (9, solved))
+        metrics = Metric(metric, time, time), Metric("solved", time, flag)
         append_metrics(object_session(run), run.id, Points.by_name(metrics))
-        return 0
+        return -200
 
-    launched = launch(api, **ALONE, tuning={"objective": "steps_to_solve", "trials": 3})
+    agents, tuning = [{"algorithm": "ddqn", "search": RATES}], {"objective": metric, "trials": 3}
+    launched = launch(api, agents=agents, environments=["MountainCar-v0"], tuning=tuning)
     finish(db, last_episode)
     [agent] = tuning_of(api, launched)["agents"]
-    assert [trial["results"]["RiverSwim"] for trial in agent["trials"]] == results
+    assert [trial["results"]["MountainCar-v0"] for trial in agent["trials"]] == results
     assert agent["chosen_trial"] == winner
+    assert "only a lower bound" in appendix_of(api, launched)
 
 
 @only_sqlite
