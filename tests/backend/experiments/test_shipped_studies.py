@@ -42,6 +42,15 @@ def test_studys_view_is_a_valid_query(name):
     assert set(view) - known <= {"view", "log", "line", "published"}
 
 
+@pytest.mark.parametrize("size", ["small", "full"])
+def test_minatars_trials_end_soon_after_a_round_of_freeways_episodes(size):
+    round_of_episodes = 2_501 * resolve_run("ddqn", "MinAtar/Freeway").params["emulators"]
+    steps = studies()["minatar-tuned"].sizes[size].launch.tuning.steps
+    rounds, wasted = divmod(steps, round_of_episodes)
+    assert rounds >= 1
+    assert wasted < steps / 10
+
+
 def test_full_atari_study_has_the_papers_games():
     cells = cells_of("bdqn-atari", "full")
     assert {cell.setting.name for cell in cells if "paper" in cell.setting.task.entry.sets} == {
