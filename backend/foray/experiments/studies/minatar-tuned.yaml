@@ -35,7 +35,7 @@ sizes:
       # Freeway's episodes end only every 20,008 steps, with 8 emulators.
       tuning: {trials: 3, seeds: [100], steps: 21000}
   full:
-    cost: 19.9M steps. About five and a half hours on one core.
+    cost: 19.9M steps. About five hours on one core.
     launch:
       <<: *small
       seeds: [0, 1, 2, 3, 4]
