@@ -83,8 +83,8 @@ def _notes(report: TuningReport, tuning: Tuning) -> list[str]:
         )
     if tuning.metric in TIMES_TO_SOLVE:
         notes.append(
-            "A run that never solved its task counts with its whole budget, so a trial's result "
-            "may be only a lower bound."
+            "A run that never solved its task counts with the most that its budget could hold, so "
+            "a trial's result may not be a measured time."
         )
     for agent in report.agents:
         if failed := sum(trial.status == "failed" for trial in agent.trials):

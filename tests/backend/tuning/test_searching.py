@@ -231,7 +231,7 @@ def test_an_unsolved_trial_counts_with_all_that_its_budget_could_hold(
     [agent] = tuning_of(api, launched)["agents"]
     assert [trial["results"]["MountainCar-v0"] for trial in agent["trials"]] == results
     assert agent["chosen_trial"] == winner
-    assert "only a lower bound" in appendix_of(api, launched)
+    assert "not be a measured time" in appendix_of(api, launched)
 
 
 @only_sqlite
